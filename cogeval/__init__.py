@@ -1,0 +1,47 @@
+"""Evidence and individual-level prediction for cognitive models.
+
+Public names load on first use, so that importing the package, and `cogeval --help`, cost nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_SUBMODULES = ("datasets", "priors")
+_HOMES = {
+    "marginal_likelihood": "api.evidence",
+    "bridge_sampler": "api.evidence",
+    "bayes_factor": "api.evidence",
+    "compare": "api.evidence",
+    "validate": "api.evidence",
+    "GCM": "api.gcm",
+    "OptimalAttention": "api.gcm",
+    "read_categories": "api.gcm",
+    "fit": "api.gcm",
+    "sensitivity": "api.gcm",
+    "simulate": "api.gcm",
+    "model_recovery": "api.gcm",
+    "read_trials": "api.prediction",
+    "benchmark": "api.prediction",
+    "training_curves": "api.networks",
+    "write_results": "api.output",
+    "read_results": "api.output",
+    "apa_table": "api.output",
+    "plot": "api.output",
+    "write_report": "api.output",
+    "CogevalError": "core.errors",
+}
+__all__ = [*_SUBMODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,1 @@
+"""The public functions: they convert arguments, look names up lazily, and join the other parts."""

@@ -1,0 +1,70 @@
+"""The form of every result: named tidy frames and a record of the run.
+
+A result holds nothing else, so one mechanism exports it, reads it back and carries it to R and back.
+Subclasses add accessors and no state.
+"""
+
+import json
+from collections.abc import Mapping
+from importlib import import_module
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from cogeval.core.arguments import as_choice
+
+
+class Result:
+    """Immutable tidy frames, named as their CSV files are. The first is the main one.
+
+    `run` is plain JSON data with the keys `seed`, `settings` and `inputs` (name to hash).
+    """
+
+    kind: ClassVar[str] = "tables"
+    title: ClassVar[str] = "Results"
+    shown: ClassVar[tuple[str, ...]] = ()  # the columns that printing shows; all of them if empty
+
+    _frames: dict[str, pd.DataFrame]
+    _run: str
+
+    def __init__(self, frames: Mapping[str, pd.DataFrame], run: Mapping[str, Any]) -> None:
+        self.__dict__["_frames"] = {name: frame.reset_index(drop=True) for name, frame in frames.items()}
+        self.__dict__["_run"] = json.dumps({"seed": None, "settings": {}, "inputs": {}, **run})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("Results are immutable.")
+
+    @property
+    def run(self) -> dict[str, Any]:
+        """The seed, settings and input hashes that gave this result."""
+        return json.loads(self._run)
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        """The names that `tidy` takes."""
+        return tuple(self._frames)
+
+    def frames(self) -> Mapping[str, pd.DataFrame]:
+        """Every table as it is stored, where large ones keep their text as categoricals."""
+        return MappingProxyType({name: frame.copy(deep=False) for name, frame in self._frames.items()})
+
+    def tidy(self, table: str | None = None) -> pd.DataFrame:
+        """The main table, or the named one, as a flat frame of its own with a default index."""
+        frame = self._frames[self.tables[0] if table is None else as_choice(table, "table", self.tables)]
+        # reticulate corrupts Arrow-backed strings, so text leaves as object columns.
+        text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+        return frame.astype(dict.fromkeys(text, object)).copy()
+
+    def summary(self) -> str:
+        """A few readable lines."""
+        frame = self.tidy()
+        columns = [name for name in self.shown or frame if name in frame]
+        return f"{self.title}\n{frame[columns].to_string(index=False, max_rows=24, na_rep='')}"
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        # Notebooks call this on the result itself: the one look-up against the direction of imports.
+        return import_module("cogeval.api.output").notebook_html(self)

@@ -1,0 +1,91 @@
+"""What an estimator is given, and what it returns."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from cogeval.core.errors import InputError
+
+LogDensity = Callable[[np.ndarray], np.ndarray]
+"""Points (n x d) to their log densities (n), -inf where the density is zero."""
+
+
+class NotApplicableError(InputError):
+    """A method cannot be used on this problem; the message says why."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A natural logarithm with its standard error. Any reason makes it unreliable."""
+
+    value: float
+    error: float = 0.0
+    reasons: tuple[str, ...] = ()  # each a sentence with the cause and the remedy
+    diagnostics: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def status(self) -> str:
+        return "unreliable" if self.reasons else "ok"
+
+    def doubted(self, *reasons: str) -> "Estimate":
+        return replace(self, reasons=tuple(dict.fromkeys(self.reasons + reasons)))
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        """The sum of independent estimates, with the diagnostics of the first."""
+        total = replace(self, value=self.value + other.value, error=math.hypot(self.error, other.error))
+        return total.doubted(*other.reasons)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return self + replace(other, value=-other.value)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Posterior draws on the unconstrained scale."""
+
+    points: np.ndarray  # chains x draws x d
+    gradients: np.ndarray | None = None  # of the log density, shaped like the points
+    divergences: int = 0
+
+
+class Posterior(Protocol):
+    """An unnormalised density on all of R^d, with its constants and Jacobian, that can be sampled."""
+
+    dimension: int
+
+    def log_density(self, points: np.ndarray) -> np.ndarray: ...
+
+    def value_and_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def sample(self, draws: int, *, chains: int, seed: int) -> Draws:
+        """`draws` more from each chain. The first call warms the chains up; later calls go on from there."""
+        ...
+
+
+@dataclass(frozen=True)
+class UnitCube:
+    """A model as a likelihood over the quantiles of its prior, which nested sampling needs."""
+
+    dimension: int
+    log_likelihood: LogDensity
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One model on one set of data. It can be pickled, and opens nothing until a method asks."""
+
+    model: str
+    labels: Mapping[str, Any]  # `dataset`, then `condition` and `participant` where the data have them
+    data_hash: str  # equal wherever the observations are; empty if that cannot be told
+    posterior: Callable[[], AbstractContextManager[Posterior]]
+    constant: Estimate = Estimate(0.0)  # added to the log integral of `posterior`, such as -log prior mass
+    improper: tuple[str, ...] = ()  # parameters whose improper priors a rival must share
+    checked_by: str = ""  # what has confirmed the normalisation, if anything
+    # A second implementation, sharing no code with `posterior`. Both give whole values, constants included,
+    # and raise NotApplicableError where they cannot serve.
+    grid: Callable[[], Estimate] | None = None
+    unit_cube: Callable[[], UnitCube] | None = None

@@ -1,0 +1,1 @@
+"""The Generalized Context Model: category data, likelihood, optimal attention and fitting."""

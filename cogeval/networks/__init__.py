@@ -1,0 +1,1 @@
+"""The Keras models; the only importer of TensorFlow."""

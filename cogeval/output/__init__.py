@@ -1,0 +1,1 @@
+"""CSV export, tables, figures and the HTML report. Reads tidy frames only."""

@@ -1,0 +1,1 @@
+"""Trials, protocols, scores, baselines and comparisons. Knows no domain."""

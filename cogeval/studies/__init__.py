@@ -1,0 +1,1 @@
+"""The two reproductions, written with the public API alone."""

@@ -1,0 +1,1 @@
+"""Syllogistic tasks, responses and theories."""
