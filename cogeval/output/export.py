@@ -1,0 +1,128 @@
+"""An export folder: a CSV file for each table, and run.json, which says how to read them."""
+
+import filecmp
+import json
+import platform
+import re
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cogeval import __version__
+from cogeval.core.errors import InputError
+from cogeval.core.progress import say
+from cogeval.core.result import Result
+from cogeval.output import spreadsheets
+from cogeval.output.csv_files import describe, read_frame, write_frame
+from cogeval.output.staging import publish, staging
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+_LIBRARIES = {"numpy", "pandas", "scipy", "statsmodels", "cmdstanpy", "arviz-stats", "emcee", "dynesty"}
+_LIBRARIES |= {"keras", "tensorflow", "ccobra"}
+
+
+def software(result: Result) -> dict[str, str]:
+    """The versions that computed `result`: as recorded if it was read from an export, else today's."""
+    recorded = result.run.get("software", {})
+    if "cogeval" in recorded:
+        return recorded
+    found = {name: each.version for name in sorted(_LIBRARIES) for each in metadata.distributions(name=name)}
+    return {"cogeval": __version__, "python": platform.python_version(), **found, **recorded}
+
+
+def write_export(result: Result, directory: Path, *, overwrite: bool, derived: Iterable[Path] = ()) -> None:
+    """Write `result` into `directory`, changing nothing there unless all of it could be written.
+
+    `derived` are the files, such as figures, that belong to whichever export the folder holds.
+    """
+    frames = result.frames()
+    record = {"format_version": FORMAT_VERSION, "kind": result.kind, **result.run}
+    record |= {"software": software(result), "tables": {name: describe(frames[name]) for name in frames}}
+    record = json.loads(json.dumps(record), parse_constant=str)  # JSON has no Infinity, and R refuses it
+    _check_names(frames, "The result")
+    with staging(directory) as stage:
+        for name, frame in frames.items():
+            write_frame(frame, stage / f"{name}.csv")
+        outdated = _outdated(directory, stage, record, [path for path in derived if path.exists()])
+        if outdated and not overwrite:
+            raise InputError(
+                f"{directory} holds files of another run ({', '.join(path.name for path in outdated[:3])}). "
+                "Choose another folder, or replace them with overwrite=True (--overwrite)."
+            )
+        _write_workbooks(dict(frames), stage)
+        (stage / RECORD).write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        # run.json goes first and comes last, so a folder that has one is never a mixture of two runs.
+        for path in outdated:
+            path.unlink()
+        for path in sorted(stage.iterdir(), key=lambda path: path.name == RECORD):
+            publish(path, directory / path.name)
+
+
+def _outdated(directory: Path, stage: Path, record: dict[str, Any], derived: list[Path]) -> list[Path]:
+    """The files in `directory` that stand in the way of the staged export; none if it is the same export."""
+    targets = {path: directory / path.name for path in sorted(stage.iterdir())}
+    changed = [old for new, old in targets.items() if old.exists() and not filecmp.cmp(new, old, False)]
+    if not (directory / RECORD).exists():
+        return changed + derived
+    try:
+        previous = read_record(directory)
+    except InputError:
+        return [directory / RECORD, *changed, *derived]
+    if not changed and {**previous, "software": None} == {**record, "software": None}:
+        return []
+    files = [
+        directory / f"{name}{suffix}" for name in previous["tables"] for suffix in (".csv", ".text.xlsx")
+    ]
+    return list(dict.fromkeys([directory / RECORD, *changed, *filter(Path.exists, files), *derived]))
+
+
+def _write_workbooks(frames: dict[str, pd.DataFrame], stage: Path) -> None:
+    risky = {name: text for name, frame in frames.items() if (text := spreadsheets.formula_like(frame))}
+    for name in risky:
+        if len(frames[name]) <= spreadsheets.MAX_ROWS:
+            spreadsheets.write_workbook(frames[name], stage / f"{name}.text.xlsx")
+    if risky:
+        say(
+            f"A spreadsheet would take {next(iter(risky.values()))!r} for a formula. In one, open the "
+            ".text.xlsx files, or import the CSV files' columns as text."
+        )
+
+
+def _check_names(tables: Iterable[str], owner: str) -> None:
+    for name in tables:
+        if not re.fullmatch(r"[\w-]+", name):
+            raise InputError(f"{owner} has a table named {name!r}; use letters, digits, - and _ only.")
+
+
+def read_record(directory: Path) -> dict[str, Any]:
+    """The contents of the export's run.json."""
+    path = directory / RECORD
+    if not path.is_file():
+        inside = ", ".join(str(found.parent) for found in sorted(directory.glob(f"*/{RECORD}")))
+        remedy = f"Name one of the exports inside it: {inside}." if inside else "Name a finished export."
+        raise InputError(f"{directory} is not a folder with a {RECORD}. {remedy}")
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(record, dict) or not {"format_version", "kind", "tables"} <= set(record):
+        raise InputError(f"{path} was not written by cogeval: it lacks format_version, kind or tables.")
+    if record["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {record['format_version']}, and this cogeval reads version "
+            f"{FORMAT_VERSION}. Upgrade cogeval."
+        )
+    _check_names(record["tables"], str(path))
+    return record
+
+
+def read_export(directory: Path) -> tuple[str, dict[str, pd.DataFrame], dict[str, Any]]:
+    """The kind, frames and run record of the export in `directory`."""
+    run = read_record(directory)
+    del run["format_version"]
+    frames = {name: read_frame(directory / f"{name}.csv", about) for name, about in run.pop("tables").items()}
+    return run.pop("kind"), frames, run
