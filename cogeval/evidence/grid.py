@@ -1,0 +1,243 @@
+"""Deterministic integration of a log density in up to four dimensions.
+
+The trapezoid rule runs on the unconstrained scale, stretched by sinh so that long tails cost few nodes. For
+smooth densities it converges exponentially. Its error is aliasing from twice the highest frequency that the
+nodes resolve, so the spectrum just below that frequency bounds it, also along a ridge and across a kink.
+See Trefethen & Weideman (2014), SIAM Review 56, 385-458.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cogeval.core.errors import InputError
+from cogeval.evidence.problem import Estimate, LogDensity, NotApplicableError
+
+MAX_DIMENSION = 4
+BATCH = 32768
+BEND = 3.0  # nodes are about evenly spaced within this many standard deviations of the centre
+FARTHEST = 40 * BEND  # 1e17 standard deviations
+LARGEST_ERROR = 0.01  # of a reliable value
+# By dimension: the first step and reach, the error aimed at, and the most nodes in one grid.
+PLANS = {
+    1: (0.2, 10, 1e-7, 2**17),
+    2: (0.3, 7, 1e-6, 2**19),
+    3: (0.5, 6, 1e-4, 2**21),
+    4: (0.65, 5, 1e-3, 2**22),
+}
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Nodes t from `low` to `high` by `step`, standing for centre + factor @ (BEND sinh(t / BEND))."""
+
+    centre: np.ndarray
+    factor: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    step: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(int(n) + 1 for n in np.ceil((self.high - self.low) / self.step))
+
+    def axes(self) -> list[np.ndarray]:
+        return [self.low[k] + self.step[k] * np.arange(n) for k, n in enumerate(self.shape)]
+
+
+def integrate(
+    log_density: LogDensity,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    *,
+    centre: ArrayLike | None = None,
+    scale: ArrayLike | None = None,
+    tolerance: float | None = None,
+) -> Estimate:
+    """The log of the integral of exp(`log_density`) over a box, with a bound on its error.
+
+    Parameters
+    ----------
+    log_density : callable
+        Takes points (n x d) and returns n values.
+    lower, upper : array_like
+        The bounds, which may be infinite.
+    centre : array_like, optional
+        A mode (d), or all known modes (m x d) with the main one first. A narrow mode that is neither given
+        nor near a node is missed.
+    scale : array_like, optional
+        Rough standard deviations at the main mode (d), or a Cholesky factor of the covariance (d x d).
+    tolerance : float, optional
+        The error to aim at: from 1e-7 in one dimension to 1e-3 in four.
+
+    Examples
+    --------
+    >>> round(integrate(lambda x: -x[:, 0], [0], [np.inf]).value, 6) == 0
+    True
+    """
+    box = np.atleast_1d(np.asarray(lower, float)), np.atleast_1d(np.asarray(upper, float))
+    dimension = len(box[0])
+    check_dimension(dimension)
+    if not np.all(box[0] < box[1]):
+        raise InputError("Each lower bound must be below its upper bound.")
+    if dimension == 0:
+        return Estimate(float(log_density(np.zeros((1, 0)))[0]))
+    tolerance = tolerance or PLANS[dimension][2]
+    grid, modes = _first_grid(box, centre, scale)
+    located, spent = centre is not None and scale is not None, 0
+    for _ in range(100):
+        values, broken = _evaluate(log_density, grid, box)
+        spent, peak = spent + values.size, values.max()
+        if peak == -np.inf:
+            raise NotApplicableError("The density is zero at every node of the grid; use method='bridge'.")
+        mass = np.exp(values - peak)
+        value, mass = peak + math.log(mass.sum()), mass / mass.sum()
+        margins = [np.moveaxis(mass, k, 0).reshape(n, -1).sum(1) for k, n in enumerate(mass.shape)]
+        tails, ripples = np.array([[_tail(m), _tail(m[::-1])] for m in margins]), _ripples(mass)
+        error = tails.sum() + ripples.sum() + _beside(broken, mass, grid.step)
+        inside = all(0 < m.argmax() < len(m) - 1 for m in margins)
+        if inside and modes == 1 and (not located or max(m.max() for m in margins) > 0.7):
+            grid, located = _centred(grid, mass), True
+        elif (better := _improved(grid, margins, tails, ripples, tolerance, trim=modes == 1)) is not None:
+            grid = better
+        else:
+            break
+    estimate = Estimate(float(value), float(max(error, 1e-14 * abs(value))), diagnostics={"nodes": spent})
+    if error <= max(LARGEST_ERROR, tolerance):
+        return estimate
+    return estimate.doubted(
+        "The grid did not converge: the density is too rough, improper, or has mass that doubles cannot"
+        " represent. Check the priors, or use method='bridge'."
+    )
+
+
+def check_dimension(dimension: int) -> None:
+    """Refuse a grid that would not fit in memory."""
+    if dimension > MAX_DIMENSION:
+        raise NotApplicableError(
+            f"A grid over {dimension} parameters would not fit in memory (the limit is {MAX_DIMENSION});"
+            " use method='bridge'."
+        )
+
+
+def _constrain(z: np.ndarray, lower: float, upper: float) -> tuple[np.ndarray, np.ndarray]:
+    """Values between the bounds, and the log Jacobian."""
+    if math.isfinite(lower) and math.isfinite(upper):
+        left, right = -np.logaddexp(0, -z), -np.logaddexp(0, z)
+        return lower + (upper - lower) * np.exp(left), math.log(upper - lower) + left + right
+    if math.isfinite(lower):
+        return lower + np.exp(z), z
+    return (upper - np.exp(-z), -z) if math.isfinite(upper) else (z, np.zeros_like(z))
+
+
+def _first_grid(
+    box: tuple[np.ndarray, np.ndarray], centre: ArrayLike | None, scale: ArrayLike | None
+) -> tuple[_Grid, int]:
+    """A grid that reaches and resolves every given mode, and their number."""
+    dimension = len(box[0])
+    modes, factor = np.zeros((1, dimension)), np.eye(dimension)
+    if centre is not None:
+        x = np.asarray(centre, float).reshape(-1, dimension)
+        left, right = (np.where(np.isfinite(gap), gap, 1) for gap in (x - box[0], box[1] - x))
+        modes = np.where(np.isinf(box[0]) & np.isinf(box[1]), x, np.log(left) - np.log(right))
+        if scale is not None:
+            slope = np.exp([_constrain(modes[0, k], box[0][k], box[1][k])[1] for k in range(dimension)])
+            given = np.asarray(scale, float)
+            factor = _factor((given if given.ndim == 2 else np.eye(dimension) * given) / slope[:, None])
+    step, reach = PLANS[dimension][:2]
+    at = BEND * np.arcsinh(np.linalg.solve(factor, (modes - modes[0]).T) / BEND)
+    finest = (PLANS[dimension][3] ** (1 / dimension) / 2) ** -1 * (np.ptp(at, axis=1) + 2 * reach)
+    steps = np.minimum(step, np.maximum(1 / np.cosh(at / BEND).max(1), finest))
+    return _Grid(modes[0], factor, at.min(1) - reach, at.max(1) + reach, steps), len(modes)
+
+
+def _factor(root: np.ndarray) -> np.ndarray:
+    """Axes are only sheared for a strong correlation, since tails and kinks mostly follow the parameters."""
+    deviations = np.linalg.norm(root, axis=1)
+    weakest = np.linalg.svd(root / deviations[:, None], compute_uv=False)[-1]
+    return root if weakest < 0.6 else np.diag(deviations)
+
+
+def _evaluate(
+    log_density: LogDensity, grid: _Grid, box: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's log mass, and the nodes where floating point seems to have failed the density."""
+    axes, size = grid.axes(), math.prod(grid.shape)
+    stretched, slopes = [BEND * np.sinh(t / BEND) for t in axes], [np.log(np.cosh(t / BEND)) for t in axes]
+    values, broken = np.full(size, -np.inf), np.zeros(size, bool)
+    for start in range(0, size, BATCH):
+        index = np.unravel_index(np.arange(start, min(size, start + BATCH)), grid.shape)
+        z = grid.centre[:, None] + grid.factor @ [axis[i] for axis, i in zip(stretched, index, strict=True)]
+        with np.errstate(all="ignore"):
+            x, jacobians = map(np.array, zip(*map(_constrain, z, *box), strict=True))
+            inside = ((box[0] < x.T) & (box[1] > x.T)).all(1)
+            batch = np.full(len(inside), np.nan)
+            if inside.any():
+                batch[inside] = log_density(x.T[inside])
+            batch += jacobians.sum(0) + sum(slope[i] for slope, i in zip(slopes, index, strict=True))
+        finite = np.isfinite(batch)
+        values[start : start + BATCH] = np.where(finite, batch, -np.inf)
+        broken[start : start + BATCH] = ~finite & ((batch != -np.inf) | (np.abs(z).max(0) > 30))
+    cell = np.log(grid.step).sum() + np.linalg.slogdet(grid.factor)[1]
+    return values.reshape(grid.shape) + cell, broken.reshape(grid.shape)
+
+
+def _tail(margin: np.ndarray) -> float:
+    """The share of mass before the first node, had it gone on falling as it does there."""
+    edge, inner = margin[:2]
+    return float(edge / (1 - edge / inner) if edge < inner * (1 - 1e-6) else edge * 1e6)
+
+
+def _ripples(mass: np.ndarray) -> np.ndarray:
+    """For each axis, the largest amplitude near its Nyquist frequency."""
+    spectrum = np.abs(np.fft.rfftn(mass))
+    bands = [np.abs(np.fft.fftfreq(n))[: spectrum.shape[k]] > 0.43 for k, n in enumerate(mass.shape)]
+    return np.array([spectrum.compress(band, axis=k).max() for k, band in enumerate(bands)])
+
+
+def _beside(broken: np.ndarray, mass: np.ndarray, step: np.ndarray) -> float:
+    """The share of mass that may lie on the broken nodes, judged by their neighbours."""
+    if not broken.any():
+        return 0.0
+    touching = (np.roll(broken, 1, k) | np.roll(broken, -1, k) for k in range(mass.ndim))
+    return sum(10 * mass[nodes].sum() / h for nodes, h in zip(touching, step, strict=True))
+
+
+def _centred(grid: _Grid, mass: np.ndarray) -> _Grid:
+    """A first grid around the mass that this one has seen."""
+    nodes = np.stack(np.meshgrid(*grid.axes(), indexing="ij")).reshape(mass.ndim, -1)
+    mean = nodes @ mass.ravel()
+    covariance = (nodes - mean[:, None]) * mass.ravel() @ (nodes - mean[:, None]).T
+    root = np.cosh(mean / BEND)[:, None] * np.linalg.cholesky(covariance + np.diag((0.2 * grid.step) ** 2))
+    step, reach = (np.full(mass.ndim, float(value)) for value in PLANS[mass.ndim][:2])
+    centre = grid.centre + grid.factor @ (BEND * np.sinh(mean / BEND))
+    return _Grid(centre, _factor(grid.factor @ root), -reach, reach, step)
+
+
+def _improved(
+    grid: _Grid,
+    margins: list[np.ndarray],
+    tails: np.ndarray,
+    ripples: np.ndarray,
+    tolerance: float,
+    trim: bool,
+) -> _Grid | None:
+    """A wider or finer grid; None if this one is good enough, or no better one is within the budget."""
+    dimension = len(margins)
+    allowed, budget = tolerance / dimension, PLANS[dimension][3]
+    ends = np.stack([grid.low, grid.high], 1)
+    short = (tails > allowed / 8) & (np.abs(ends) < FARTHEST)
+    rough = ripples > allowed * 3 / 4
+    if trim and dimension > 2:
+        for k, (axis, margin) in enumerate(zip(grid.axes(), margins, strict=True)):
+            kept = axis[margin > allowed * 1e-3]
+            ends[k] = np.clip([kept[0] - 2 * grid.step[k], kept[-1] + 2 * grid.step[k]], *ends[k])
+    better = replace(grid, low=ends[:, 0] * np.where(short[:, 0], 1.4, 1), high=ends[:, 1].copy())
+    better.high[short[:, 1]] *= 1.4
+    rough &= tails.max(1) < ripples / 2  # a cut tail ripples too, and is mended first
+    # Where convergence is exponential, log(ripple) is proportional to 1 / step.
+    needed = math.log(allowed / 4) / np.log(np.clip(ripples, 1e-300, 0.5))
+    better = replace(better, step=grid.step / np.where(rough, np.clip(needed, 1 + 1 / dimension, 2), 1))
+    return better if (short.any() or rough.any()) and math.prod(better.shape) <= budget else None
