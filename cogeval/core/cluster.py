@@ -1,0 +1,96 @@
+"""Running a job on Dask, or on any `concurrent.futures` executor."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from cogeval.core.errors import CogevalError, InputError, SetupError
+from cogeval.core.job import Job, attempt
+from cogeval.core.progress import say
+from cogeval.core.shipping import Parcel, next_batch_size, pack_items, run_batch, unpack_outcomes
+from cogeval.core.sources import own_code_hash
+
+CONNECT_SECONDS = 10
+
+Submit = Callable[[bytes], Future[bytes]]
+
+
+def run_on(executor: Any, job: Job, parcel: Parcel) -> None:
+    """Do the job's items on the executor. Those that cannot be sent are left waiting."""
+    running: dict[Future[bytes], list[int]] = {}
+    finished, sendable = 0, True
+    with _connected(executor, parcel) as (submit, capacity):
+        try:
+            while running or (sendable and job.waiting):
+                slots = capacity()
+                # Two batches a worker, so that none rests while its next is on the way.
+                while sendable and job.waiting and len(running) < 2 * slots:
+                    batch = job.claim(next_batch_size(job, finished, 2 * slots))
+                    items, error = attempt(lambda batch: pack_items(job, batch), batch)
+                    if error is None:
+                        running[submit(items)] = batch
+                    else:
+                        say(f"Running here, one at a time, what cannot be sent to a worker: {error}.")
+                        job.report(batch, [])
+                        sendable = False
+                for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                    finished = _collect(job, running.pop(future), future)
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def _collect(job: Job, batch: list[int], future: Future[bytes]) -> int:
+    try:
+        outcomes = unpack_outcomes(future.result())
+    except CogevalError as error:
+        outcomes = [(None, error)]
+    except Exception as error:  # the tasks' own errors come back as outcomes, so this is the executor's
+        failure = SetupError(f"The executor could not run a task ({type(error).__name__}: {error}).")
+        failure.__cause__ = error
+        outcomes = [(None, failure)]
+    job.report(batch, outcomes)
+    return len(outcomes)
+
+
+@contextmanager
+def _connected(executor: Any, parcel: Parcel) -> Iterator[tuple[Submit, Callable[[], int]]]:
+    """A function that submits items, and one that tells how many tasks can run at once."""
+    code = own_code_hash()
+    with ExitStack() as stack:
+        if isinstance(executor, str):
+            executor = stack.enter_context(_dask_client(executor))
+        if hasattr(executor, "get_executor"):
+            # Scattered data are lost with their worker, whereas Dask can repeat a task.
+            shared = executor.submit(Parcel, parcel.token, parcel.content, key=f"cogeval-{parcel.token}")
+            pool = executor.get_executor(pure=False)
+            if not executor.nthreads():
+                say("Waiting for Dask workers to join the scheduler.")
+            yield lambda items: pool.submit(_run, shared, items, code), lambda: len(executor.nthreads()) or 1
+        elif hasattr(executor, "submit"):
+            slots = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
+            yield lambda items: executor.submit(_run, parcel, items, code), lambda: slots
+        else:
+            raise InputError(
+                "executor must be a Dask client, the address of a Dask scheduler or a concurrent.futures "
+                f"executor, not a {type(executor).__name__}."
+            )
+
+
+def _dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise SetupError("A scheduler needs Dask. Install it with: pip install distributed") from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SetupError(f"No Dask scheduler answers at {address}: {error}") from error
+
+
+def _run(parcel: Parcel, items: bytes, code: str) -> bytes:
+    if code != own_code_hash():
+        raise SetupError("A worker has another version of cogeval. Install the same one everywhere.")
+    return run_batch(parcel, items, cores=1)
