@@ -4,7 +4,8 @@ import filecmp
 import json
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,11 @@ import pandas as pd
 
 from cogeval import __version__
 from cogeval.core.errors import InputError
+from cogeval.core.files import atomic_path
 from cogeval.core.progress import say
 from cogeval.core.result import Result
 from cogeval.output import spreadsheets
 from cogeval.output.csv_files import describe, read_frame, write_frame
-from cogeval.output.staging import publish, staging
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
@@ -44,28 +45,35 @@ def write_export(result: Result, directory: Path, *, overwrite: bool, derived: I
     record |= {"software": software(result), "tables": {name: describe(frames[name]) for name in frames}}
     record = json.loads(json.dumps(record), parse_constant=str)  # JSON has no Infinity, and R refuses it
     _check_names(frames, "The result")
-    with staging(directory) as stage:
+    # Files are put in place in reverse order. So run.json goes first and comes last, and a folder that has
+    # one is never a mixture of two runs.
+    with ExitStack() as stack:
+        staged = {}
+
+        def stage(name: str) -> Path:
+            staged[directory / name] = stack.enter_context(atomic_path(directory / name))
+            return staged[directory / name]
+
+        stage(RECORD).write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
         for name, frame in frames.items():
-            write_frame(frame, stage / f"{name}.csv")
-        outdated = _outdated(directory, stage, record, [path for path in derived if path.exists()])
+            write_frame(frame, stage(f"{name}.csv"))
+        outdated = _outdated(directory, staged, record, [path for path in derived if path.exists()])
         if outdated and not overwrite:
             raise InputError(
                 f"{directory} holds files of another run ({', '.join(path.name for path in outdated[:3])}). "
                 "Choose another folder, or replace them with overwrite=True (--overwrite)."
             )
-        _write_workbooks(dict(frames), stage)
-        (stage / RECORD).write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-        # run.json goes first and comes last, so a folder that has one is never a mixture of two runs.
+        _write_workbooks(frames, stage)
         for path in outdated:
             path.unlink()
-        for path in sorted(stage.iterdir(), key=lambda path: path.name == RECORD):
-            publish(path, directory / path.name)
 
 
-def _outdated(directory: Path, stage: Path, record: dict[str, Any], derived: list[Path]) -> list[Path]:
+def _outdated(
+    directory: Path, staged: dict[Path, Path], record: dict[str, Any], derived: list[Path]
+) -> list[Path]:
     """The files in `directory` that stand in the way of the staged export; none if it is the same export."""
-    targets = {path: directory / path.name for path in sorted(stage.iterdir())}
-    changed = [old for new, old in targets.items() if old.exists() and not filecmp.cmp(new, old, False)]
+    tables = [path for path in staged if path.name != RECORD and path.exists()]
+    changed = [path for path in tables if not filecmp.cmp(path, staged[path], shallow=False)]
     if not (directory / RECORD).exists():
         return changed + derived
     try:
@@ -80,11 +88,11 @@ def _outdated(directory: Path, stage: Path, record: dict[str, Any], derived: lis
     return list(dict.fromkeys([directory / RECORD, *changed, *filter(Path.exists, files), *derived]))
 
 
-def _write_workbooks(frames: dict[str, pd.DataFrame], stage: Path) -> None:
+def _write_workbooks(frames: Mapping[str, pd.DataFrame], stage: Callable[[str], Path]) -> None:
     risky = {name: text for name, frame in frames.items() if (text := spreadsheets.formula_like(frame))}
     for name in risky:
         if len(frames[name]) <= spreadsheets.MAX_ROWS:
-            spreadsheets.write_workbook(frames[name], stage / f"{name}.text.xlsx")
+            spreadsheets.write_workbook(frames[name], stage(f"{name}.text.xlsx"))
     if risky:
         say(
             f"A spreadsheet would take {next(iter(risky.values()))!r} for a formula. In one, open the "

@@ -1,0 +1,75 @@
+"""A table to `\\input` or paste into a manuscript. It needs booktabs, and longtable if it spans pages."""
+
+import re
+from functools import cache
+
+from pylatexenc.latexencode import unicode_to_latex
+
+from cogeval.output.layout import MAX_COLUMN_EMS, Column, Table
+from cogeval.output.text import Text, literal, width
+
+PAGE_ROWS = 30
+# The narrowest common line, the article class's, in ems of each size, less a margin for wider fonts.
+_SIZES = {"": 31.0, r"\small": 33.5, r"\footnotesize": 36.5, r"\scriptsize": 39.0}
+_STYLES = {"plain": "%s", "italic": r"\textit{%s}", "super": r"\textsuperscript{%s}"}
+_SPECIAL = {
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",  # the default font encoding has no straight quotation mark
+    "[": "{[}",  # after \\, these two would be read as its arguments
+    "*": "{*}",
+    "`": "{}`",
+    "—": r"\textemdash{}",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+}
+
+
+@cache
+def _character(character: str) -> str:
+    if character in _SPECIAL:
+        return _SPECIAL[character]
+    command = unicode_to_latex(character, unknown_char_warning=False)
+    if maths := re.fullmatch(r"\\ensuremath\{(.*)\}", command):
+        return f"${maths[1]}$"
+    # Letters stay in UTF-8, which LaTeX sets with whatever fonts the manuscript has loaded.
+    return command if character.isascii() else character
+
+
+def _latex(text: Text) -> str:
+    source = "".join(_STYLES[span.style] % "".join(map(_character, span.text)) for span in text)
+    return re.sub(r"(?<=-)-", "{}-", source)  # hyphens must not join into a dash
+
+
+def _phantom(text: Text) -> str:
+    return rf"\phantom{{{_latex(text).replace(' ', '~')}}}" if text else ""
+
+
+def _cells(column: Column) -> list[str]:
+    if column.numeric:
+        pairs = zip(column.cells, column.padding, strict=True)
+        return [_phantom(before) + _latex(cell) + _phantom(after) for cell, (before, after) in pairs]
+    wrapped = rf"\parbox[t]{{{MAX_COLUMN_EMS:g}em}}{{\raggedright %s\strut}}"
+    return [(wrapped if width(cell) > MAX_COLUMN_EMS else "%s") % _latex(cell) for cell in column.cells]
+
+
+def render(table: Table) -> str:
+    """A `table` float as wide as the line, or a `longtable`."""
+    size = next((size for size, line in _SIZES.items() if table.width(0.8) <= line), r"\scriptsize")
+    alignment = "".join("c" if column.numeric else "l" for column in table.columns)
+    preamble = rf"{{@{{\extracolsep{{\fill}}}}{alignment}@{{}}}}"
+    caption = rf"\caption{{{_latex(literal(table.caption))}}}\label{{tab:{table.name}}}"
+    head = [r"\toprule", " & ".join(_latex(column.header) for column in table.columns) + r" \\", r"\midrule"]
+    rows = [" & ".join(row) + r" \\" for row in zip(*map(_cells, table.columns), strict=True)]
+    notes = [rf"{{\footnotesize\raggedright\noindent {_latex(note)}\par}}" for note in table.notes]
+    spacing = rf"{size}\setlength{{\tabcolsep}}{{0.4em}}"
+    if len(rows) <= PAGE_ROWS:
+        lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}[htbp]", caption + r"\smallskip", spacing]
+        lines += [rf"\noindent\begin{{tabular*}}{{\linewidth}}{preamble}", *head, *rows, r"\bottomrule"]
+        lines += [r"\end{tabular*}\par\smallskip", *notes, r"\end{table}"]
+    else:
+        lines = [r"% Needs \usepackage{booktabs, longtable}", r"\begingroup", spacing]
+        lines += [r"\setlength{\LTleft}{0pt}\setlength{\LTright}{0pt}\setlength{\LTpost}{\smallskipamount}"]
+        lines += [rf"\begin{{longtable}}{preamble}", caption + r" \\", *head, r"\endfirsthead", *head]
+        lines += [r"\endhead", r"\bottomrule", r"\endfoot", *rows, r"\end{longtable}", *notes, r"\endgroup"]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,42 @@
+"""A pipe table for GitHub, Pandoc and Quarto."""
+
+import re
+
+from tabulate import tabulate
+
+from cogeval.output.layout import Column, Table
+from cogeval.output.text import Text, literal, width
+
+_STYLES = {"plain": "%s", "italic": "*%s*", "super": "<sup>%s</sup>"}
+# Underscores within a word, as in GCM_opt, and "< .001" mean nothing in Markdown, and stay readable.
+_ACTIVE = re.compile(r"[\\`*|~^$@{}]|(?<![^\W_])_|_(?![^\W_])|<(?! )|&(?! )|\](?=[(\[:])|(?<=-)-")
+
+
+def _markdown(text: Text) -> str:
+    return "".join(_STYLES[span.style] % _ACTIVE.sub(r"\\\g<0>", span.text) for span in text)
+
+
+def _cells(column: Column) -> list[str]:
+    """Markdown aligns only edges, so blanks as wide as a digit and as a point line up the decimals."""
+    cells = [_markdown(cell) for cell in column.cells]
+    if not column.numeric:
+        return cells
+    blanks = [divmod(round(4 * width(after)), 2) for _, after in column.padding]
+    return [
+        cell + "\N{FIGURE SPACE}" * digits + "\N{PUNCTUATION SPACE}" * points
+        for cell, (digits, points) in zip(cells, blanks, strict=True)
+    ]
+
+
+def render(table: Table) -> str:
+    """The caption, the table and its notes, as paragraphs."""
+    body = tabulate(
+        zip(*map(_cells, table.columns), strict=True),
+        headers=[_markdown(column.header) for column in table.columns],
+        tablefmt="pipe",
+        colalign=["right" if column.numeric else "left" for column in table.columns],
+        disable_numparse=True,
+        preserve_whitespace=True,
+    )
+    caption = f"*{_markdown(literal(table.caption))}*"
+    return "\n\n".join(["**Table 1**", caption, body, *map(_markdown, table.notes)]) + "\n"

@@ -1,0 +1,97 @@
+"""Numbers as publication tables print them: no digit that the error does not support.
+
+The R script follows the same rules, which docs/formats.md states. Both round with C's `printf`.
+"""
+
+import math
+
+MISSING = "—"
+MINUS = "\N{MINUS SIGN}"
+TIMES = "\N{MULTIPLICATION SIGN}"
+DIGITS = 3
+INTERVAL_WIDTH = 3.92  # of a 95% interval, in standard errors
+
+
+def place(error: float) -> int:
+    """The decimal place of the first digit of `error`: 2 for 0.03, -1 for 40."""
+    return -int(f"{error:.0e}".partition("e")[2])
+
+
+def decimals(error: float, digits: int = DIGITS) -> int:
+    """How many decimals `error` supports, up to `digits`; negative means tens, hundreds and so on."""
+    if not error > 0:
+        return min(DIGITS, digits)
+    return 0 if math.isinf(error) else min(place(error), digits)
+
+
+def fixed(value: float, places: int, proportion: bool = False) -> str:
+    """`value` rounded to `places`. APA style drops the leading zero of a proportion."""
+    if math.isnan(value):
+        return MISSING
+    size = abs(value)
+    if math.isinf(value):
+        text = "∞"
+    elif places >= 0:
+        text = f"{size:.{places}f}"
+    else:
+        text = (f"{size / 10.0**-places:.0f}" + "0" * -places).lstrip("0") or "0"
+    sign = MINUS if value < 0 and text.strip("0.") else ""
+    return sign + (text[1:] if proportion and text.startswith("0.") else text)
+
+
+def standard_error(error: float, digits: int = DIGITS, proportion: bool = False) -> str:
+    """The first digit of `error`."""
+    if error == 0:
+        return "0"
+    if math.isfinite(error) and place(error) > digits:
+        return f"< {fixed(10.0**-digits, digits, proportion)}"
+    return fixed(error, decimals(error, digits), proportion)
+
+
+def interval(low: float, high: float, places: int, proportion: bool = False) -> str:
+    """Both ends, in brackets."""
+    if math.isnan(low) or math.isnan(high):
+        return MISSING
+    return f"[{fixed(low, places, proportion)}, {fixed(high, places, proportion)}]"
+
+
+def probability(value: float, places: int = DIGITS) -> str:
+    """A probability or p value, which never prints as 0 or 1."""
+    places = max(1, places)
+    text, least = fixed(value, places, True), 10.0**-places
+    if text == fixed(0, places, True):
+        return f"< {fixed(least, places, True)}"
+    return f"> {fixed(1 - least, places, True)}" if text == fixed(1, places) else text
+
+
+def bayes_factor(log_bf: float, error: float) -> str:
+    """The Bayes factor, from its logarithm alone so that it never overflows. `^` starts an exponent."""
+    if not math.isfinite(log_bf):
+        return MISSING
+    log10 = log_bf / math.log(10)
+    if error >= 0.5:  # not even the first digit is known
+        return f"≈ 10^{fixed(log10, decimals(error / math.log(10), 0))}"
+    exponent = math.floor(log10)
+    exact = 10 ** (log10 - exponent)
+    places = decimals(exact * error, 2)
+    mantissa, _, carry = f"{exact:.{places}e}".partition("e")
+    exponent += int(carry)
+    if -3 <= exponent <= 2:
+        return fixed(float(mantissa) * 10.0**exponent, max(0, places - exponent))
+    return f"{mantissa} {TIMES} 10^{fixed(exponent, 0)}"
+
+
+def favoured(model: str, baseline: str, log_bf: float, error: float) -> str:
+    """The model that a Bayes factor favours, if its error leaves no doubt about the direction."""
+    if math.isnan(log_bf):
+        return MISSING
+    if log_bf == 0 or abs(log_bf) <= 2 * error:
+        return "neither"
+    return model if log_bf > 0 else baseline
+
+
+def plain(value: float) -> str:
+    """A count or a setting, which has no error."""
+    if not math.isfinite(value) or float(value).is_integer():
+        return fixed(value, 0)
+    return f"{value:.6g}".replace("-", MINUS)
