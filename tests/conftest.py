@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+os.environ["COGEVAL_NO_DOWNLOAD"] = "1"  # only the test of the download lifts this, for its own server
+if os.environ.get("COGEVAL_DATA"):  # tests change their working folder
+    os.environ["COGEVAL_DATA"] = str(Path(os.environ["COGEVAL_DATA"]).resolve())
+
 
 @pytest.fixture(scope="session")
 def data_dir():
@@ -10,7 +14,7 @@ def data_dir():
     folder = os.environ.get("COGEVAL_DATA")
     if not folder:
         pytest.skip("COGEVAL_DATA does not name the folder of real data")
-    return Path(folder).resolve()
+    return Path(folder)
 
 
 def _fail_skip_in_ci(report):
