@@ -54,7 +54,11 @@ class Result:
         frame = self._frames[self.tables[0] if table is None else as_choice(table, "table", self.tables)]
         # reticulate corrupts Arrow-backed strings, so text leaves as object columns.
         text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
-        return frame.astype(dict.fromkeys(text, object)).copy()
+        plain = frame.astype(dict.fromkeys(text, object)).copy()
+        for name in text:
+            if frame[name].hasnans:  # NaN among strings would reach R as a list column
+                plain[name] = plain[name].where(frame[name].notna(), None)
+        return plain
 
     def summary(self) -> str:
         """A few readable lines."""

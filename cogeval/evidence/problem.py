@@ -50,6 +50,35 @@ class Draws:
     points: np.ndarray  # chains x draws x d
     gradients: np.ndarray | None = None  # of the log density, shaped like the points
     divergences: int = 0
+    reasons: tuple[str, ...] = ()  # why the sampler itself doubts them
+
+    def extended(self, more: "Draws") -> "Draws":
+        """The same chains, run on."""
+        gradients = None
+        if self.gradients is not None and more.gradients is not None:
+            gradients = np.concatenate([self.gradients, more.gradients], axis=1)
+        points = np.concatenate([self.points, more.points], axis=1)
+        return Draws(points, gradients, self.divergences + more.divergences, self.reasons + more.reasons)
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A local maximum of a density, with the normal approximation there."""
+
+    point: np.ndarray
+    factor: np.ndarray  # Cholesky factor of the covariance
+    log_mass: float  # of the density around it, by importance sampling
+    misfit: float  # standard deviation of the log weights: 0 if the density is normal
+    typical: np.ndarray  # a few points that could be draws, to start chains from
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How long a sampler runs."""
+
+    tolerance: float = 0.01  # the standard error of log ML to reach
+    max_draws: int = 100_000  # over all chains
+    chains: int = 4
 
 
 class Posterior(Protocol):
@@ -60,6 +89,10 @@ class Posterior(Protocol):
     def log_density(self, points: np.ndarray) -> np.ndarray: ...
 
     def value_and_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def modes(self) -> list[Mode]:
+        """The local maxima that a search finds, the one with the most mass first."""
+        ...
 
     def sample(self, draws: int, *, chains: int, seed: int) -> Draws:
         """`draws` more from each chain. The first call warms the chains up; later calls go on from there."""
@@ -89,3 +122,4 @@ class Problem:
     # and raise NotApplicableError where they cannot serve.
     grid: Callable[[], Estimate] | None = None
     unit_cube: Callable[[], UnitCube] | None = None
+    others: tuple["Problem", ...] = ()  # further parts of the parameter space, whose integrals are added

@@ -4,7 +4,7 @@
 // It first writes two lines: the unconstrained dimension with the numbers of constrained values (parameters,
 // with transformed parameters, with generated quantities), and the names of those values. Each request is
 // four int64 (operation, rows, width in, width out) and the rows as doubles; the reply is the rows out.
-// A row on which the model throws is NaN.
+// A row on which the model throws is NaN; the first such error goes to standard error.
 #include <stan/io/json/json_data.hpp>
 #include <stan/model/model_base.hpp>
 
@@ -52,6 +52,7 @@ static void serve(const stan::model::model_base& model, stan::rng_t rng) {
   for (const auto& name : names) std::cout << name << ' ';
   std::cout << std::endl;
 
+  bool explained = false;
   int64_t request[4];
   while (std::fread(request, sizeof request, 1, stdin)) {
     const auto [operation, rows, width_in, width_out] = request;
@@ -60,7 +61,8 @@ static void serve(const stan::model::model_base& model, stan::rng_t rng) {
     for (int64_t row = 0; row < rows; ++row) {
       try {
         out.col(row) = evaluate(model, operation, in.col(row), rng);
-      } catch (const std::domain_error&) {  // Stan's rejection; any other error is a fault in the program
+      } catch (const std::exception& error) {
+        if (!std::exchange(explained, true)) std::cerr << error.what() << std::endl;
         out.col(row).setConstant(NAN);
       }
     }

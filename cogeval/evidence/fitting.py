@@ -1,0 +1,142 @@
+"""Fit a proposal to posterior draws, choosing the candidate whose log ratio to the posterior varies least."""
+
+import math
+
+import numpy as np
+
+from cogeval.evidence.proposal import Ellipse, Proposal, log_student, log_sum
+
+DEGREES = (1.0, 2.0, 4.0, 8.0, 16.0, 50.0, 200.0, math.inf)
+DENSE_LIMIT = 1500  # parameters; above it only the diagonal of the covariance is fitted
+MIXTURE_LIMIT = 24  # parameters
+MIXTURE_DRAWS = 3000
+MIXTURE_DF = 12.0
+CLOSE_ENOUGH = 0.01  # variance of the log ratio below which a mixture does not repay its fitting
+
+
+def fit_proposal(
+    points: np.ndarray, values: np.ndarray, gradients: np.ndarray | None, *, mixtures: bool
+) -> Proposal:
+    """A proposal for draws (n x d), given the log density at each and, if known, its gradient."""
+    shapes = [_ellipse(points, None)]
+    if gradients is not None and (gradients.std(axis=0) > 0).all():
+        shapes.append(_ellipse(points, gradients))
+    misfit, best = min((_with_tails(shape, points, values) for shape in shapes), key=lambda pair: pair[0])
+    size, dimension = points.shape
+    # A component needs many draws for each of its parameters.
+    count = min(6, min(size, MIXTURE_DRAWS) // (6 * (dimension + 1) * (dimension + 2) // 2 + 100))
+    if mixtures and misfit > CLOSE_ENOUGH and dimension <= MIXTURE_LIMIT and count > 1:
+        step = math.ceil(size / MIXTURE_DRAWS)
+        mixture = _mixture(points[::step], best, count)
+        if np.var(values - mixture.log_density(points)) < 0.8 * misfit:
+            return mixture
+    return best
+
+
+def _ellipse(points: np.ndarray, gradients: np.ndarray | None) -> Ellipse:
+    """The normal fit by moments or, with gradients, by Fisher divergence, which is exact for a normal."""
+    centre = points.mean(axis=0)
+    scale = _spread(points, gradients)
+    root = scale
+    if 1 < points.shape[1] <= DENSE_LIMIT:
+        scores = None if gradients is None else (gradients - gradients.mean(axis=0)) * scale
+        values, vectors = np.linalg.eigh(_shrunk_covariance((points - centre) / scale, scores))
+        root = scale[:, None] * vectors * np.sqrt(np.maximum(values, 1e-14))
+    if gradients is not None:
+        pull = gradients.mean(axis=0)
+        centre = centre + (root**2 * pull if root.ndim == 1 else root @ (pull @ root))
+    return Ellipse.of(centre, root)
+
+
+def _spread(points: np.ndarray, gradients: np.ndarray | None) -> np.ndarray:
+    spread = np.maximum(points.std(axis=0), 1e-150)
+    return spread if gradients is None else np.sqrt(spread / np.maximum(gradients.std(axis=0), 1e-150))
+
+
+def _shrunk_covariance(points: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
+    """Axes from one half of the draws and their lengths from the other (Lam, 2016), both ways round.
+
+    Axes that are only noise then get ordinary lengths, so the fit holds up with few draws a parameter.
+    """
+    halves = np.array_split(np.arange(len(points)), 2)
+    total = np.zeros((points.shape[1],) * 2)
+    for first, second in (halves, halves[::-1]):
+        shape = _covariance(points[first])
+        if scores is not None:
+            shape = _geometric_mean(shape, _covariance(scores[first]))
+        axes = np.linalg.eigh(shape)[1]
+        lengths = _spread(points[second] @ axes, None if scores is None else scores[second] @ axes)
+        total += (axes * lengths**2) @ axes.T
+    return total / 2
+
+
+def _covariance(rows: np.ndarray) -> np.ndarray:
+    return np.cov(rows, rowvar=False) + 1e-9 * np.eye(rows.shape[1])
+
+
+def _geometric_mean(covariance: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """The S that solves S precision S = covariance."""
+    values, vectors = np.linalg.eigh(precision)
+    half = np.sqrt(np.maximum(values, 1e-12))
+    inner, axes = np.linalg.eigh((vectors * half).T @ covariance @ (vectors * half))
+    back = (vectors / half) @ axes
+    return (back * np.sqrt(np.maximum(inner, 0))) @ back.T
+
+
+def _with_tails(shape: Ellipse, points: np.ndarray, values: np.ndarray) -> tuple[float, Proposal]:
+    """The best degrees of freedom for the shape, each at its most likely scale, with its misfit."""
+    radii, dimension = shape.squared_radii(points), points.shape[1]
+    candidates = []
+    for df in DEGREES:
+        variance = 1.0 if math.isinf(df) else _student_variance(radii, dimension, df)
+        misfit = float(np.var(values - log_student(radii / variance, dimension, df)))
+        # Normal tails are unsafe unless they fit far better.
+        candidates.append((misfit * (1.2 if math.isinf(df) else 1), df, variance))
+    misfit, df, variance = min(candidates)
+    return misfit, Proposal((shape.scaled(math.sqrt(variance)),), np.ones(1), df)
+
+
+def _student_variance(radii: np.ndarray, dimension: int, df: float) -> float:
+    variance = float(np.median(radii)) / dimension + 1e-300
+    for _ in range(8):
+        weights = 1 / (df + radii / variance)
+        variance = float(weights @ radii / weights.sum()) / dimension + 1e-300
+    return variance
+
+
+def _mixture(points: np.ndarray, single: Proposal, count: int) -> Proposal:
+    """EM from slices along the most skewed or flat direction, with a share kept for the single fit's tails."""
+    whole = single.components[0]
+    standard = (points - whole.centre) @ np.atleast_2d(whole.inverse).T
+    size, dimension = standard.shape
+    shares = np.zeros((count, size))
+    for k, members in enumerate(np.array_split(np.argsort(standard @ _least_normal_axis(standard)), count)):
+        shares[k, members] = 1
+    pulls = shares
+    for _ in range(20):
+        parts = [_component(standard, pull, share.sum()) for pull, share in zip(pulls, shares, strict=True)]
+        mixture = Proposal(tuple(parts), (shares.sum(axis=1) + 1) / (size + count), MIXTURE_DF)
+        radii = mixture.squared_radii(standard)
+        terms = mixture.log_terms(radii)
+        shares = np.exp(terms - log_sum(terms))
+        pulls = shares * (MIXTURE_DF + dimension) / (MIXTURE_DF + radii)
+    parts = [
+        Ellipse.of(whole.place(part.centre[None])[0], np.atleast_2d(whole.root) @ part.root) for part in parts
+    ]
+    return Proposal((*parts, whole.scaled(1.5)), np.append(0.95 * mixture.weights, 0.05), MIXTURE_DF)
+
+
+def _least_normal_axis(standard: np.ndarray) -> np.ndarray:
+    """The principal axis of the draws' fourth moments whose eigenvalue lies furthest from a normal's."""
+    centred = standard - standard.mean(axis=0)
+    radii = np.einsum("ij,ij->i", centred, centred)
+    values, vectors = np.linalg.eigh((centred * radii[:, None]).T @ centred)
+    return vectors[:, np.argmax(np.abs(values - np.median(values)))]
+
+
+def _component(points: np.ndarray, pull: np.ndarray, members: float) -> Ellipse:
+    """The weighted moments, with two draws' worth of the whole so that no component collapses."""
+    centre = pull @ points / (pull.sum() + 1e-9)
+    centred = points - centre
+    scatter = (centred * pull[:, None]).T @ centred + 2 * np.eye(len(centre))
+    return Ellipse.of(centre, np.linalg.cholesky(scatter / (members + 2)))

@@ -1,0 +1,81 @@
+"""The estimators by name. A new one is a file, and a line in METHODS."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+from scipy import special
+
+from cogeval.core.errors import InputError
+from cogeval.core.seeds import derive_seed
+from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, Settings
+
+__all__ = ["METHODS", "Settings", "estimate", "is_independent"]
+
+Method = Callable[[Problem, Settings, int], Estimate]
+
+
+def _on_posterior(module: str, function: str) -> Method:
+    """A method from a function of (posterior, settings, seed), imported when it is first used."""
+
+    def method(problem: Problem, settings: Settings, seed: int) -> Estimate:
+        with problem.posterior() as posterior:
+            if posterior.dimension > 0:
+                estimator = getattr(import_module(f"cogeval.evidence.{module}"), function)
+                return estimator(posterior, settings, seed) + problem.constant
+            value = float(posterior.log_density(np.empty((1, 0)))[0])
+        if not math.isfinite(value):
+            raise InputError(f"{problem.model} has no parameters, and gives the data no probability.")
+        return Estimate(value) + problem.constant
+
+    return method
+
+
+def _grid(problem: Problem, settings: Settings, seed: int) -> Estimate:
+    if problem.grid is not None:
+        return problem.grid()
+    return _on_posterior("quadrature", "grid_around_modes")(problem, settings, seed)
+
+
+def _nested(problem: Problem, settings: Settings, seed: int) -> Estimate:
+    if problem.unit_cube is None:
+        raise NotApplicableError(
+            "Nested sampling needs the prior's quantiles, which this model does not give."
+        )
+    from cogeval.evidence.nested import nested_sampling
+
+    return nested_sampling(problem.unit_cube(), seed)
+
+
+METHODS: dict[str, Method] = {
+    "bridge": _on_posterior("sequential", "nuts_bridge"),
+    "warp3": _on_posterior("sequential", "nuts_warp3"),
+    "emcee": _on_posterior("ensemble", "emcee_bridge"),
+    "importance": _on_posterior("importance", "laplace_importance"),
+    "grid": _grid,
+    "nested": _nested,
+}
+
+
+def is_independent(problem: Problem, method: str) -> bool:
+    """Whether the method runs on the model's second implementation, not on the samplers' density."""
+    return method == "nested" or (method == "grid" and problem.grid is not None)
+
+
+def estimate(problem: Problem, method: str, settings: Settings, seed: int) -> Estimate:
+    """The log marginal likelihood, summed over the problem's parts."""
+    if not problem.others:
+        return METHODS[method](problem, settings, seed)
+    problems = [replace(problem, others=()), *problem.others]
+    parts = [estimate(part, method, settings, derive_seed(seed, k)) for k, part in enumerate(problems)]
+    values = np.array([part.value for part in parts])
+    shares = special.softmax(values)
+    error = math.hypot(*(share * part.error for share, part in zip(shares, parts, strict=True)))
+    total = Estimate(
+        float(special.logsumexp(values)), error, diagnostics=parts[np.argmax(values)].diagnostics
+    )
+    # A doubtful part is harmless only if it would stay negligible were it many times larger.
+    doubtful = [part for share, part in zip(shares, parts, strict=True) if not share < 1e-6]
+    return total.doubted(*(reason for part in doubtful for reason in part.reasons))

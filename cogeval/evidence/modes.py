@@ -1,0 +1,119 @@
+"""Search a density for its modes: chains start there, and an estimate that misses one is caught."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize, special
+
+from cogeval.evidence.problem import Estimate, Mode, Posterior
+from cogeval.evidence.proposal import Ellipse, log_student
+
+REACHES = (2, 2, 2, 6, 20, 100)  # each gives two opposite starting points within this distance of zero
+HESSIAN_LIMIT = 1500  # parameters
+PROBES = 256
+NOTABLE = 0.01  # share of the mass
+
+
+def random_starts(posterior: Posterior, rng: np.random.Generator, *, least: int) -> np.ndarray:
+    """Dispersed points with a finite density, near zero first: at least `least`, if that many can be found."""
+    found = np.empty((0, posterior.dimension))
+    reaches = np.array(REACHES if posterior.dimension <= 50 else REACHES[2:4], dtype=float)
+    for attempt in range(200):
+        points = rng.uniform(-1, 1, (len(reaches), posterior.dimension)) * reaches[:, None]
+        points = np.stack([points, -points], axis=1).reshape(-1, posterior.dimension) / 10 ** (attempt % 2)
+        found = np.concatenate([found, points[np.isfinite(posterior.log_density(points))]])
+        if len(found) >= least:
+            break
+    return found
+
+
+def find_modes(posterior: Posterior, starts: np.ndarray, rng: np.random.Generator) -> list[Mode]:
+    """The distinct smooth maxima that are reached from `starts`, the one with the most mass first."""
+    if posterior.dimension > HESSIAN_LIMIT:
+        return []
+    modes: list[Mode] = []
+    for _, point in sorted((_climb(posterior, start) for start in starts), key=lambda end: -end[0]):
+        known = any(_ellipse(mode).squared_radii(point[None])[0] < 1 for mode in modes)
+        if not known and (mode := _approximate(posterior, point, rng)):
+            modes.append(mode)
+    return sorted(modes, key=lambda mode: -mode.log_mass)
+
+
+def notable(modes: list[Mode]) -> list[Mode]:
+    """The modes that hold enough mass to deserve a chain."""
+    return [mode for mode in modes if mode.log_mass > modes[0].log_mass + math.log(NOTABLE)]
+
+
+def allow_for_missed(estimate: Estimate, modes: list[Mode], points: np.ndarray) -> Estimate:
+    """Add to the error the mass of every mode that no draw came near, and doubt the estimate if it is notable."""
+    flat = points.reshape(-1, points.shape[-1])
+    flat = flat[:: max(1, len(flat) // 8000)]
+    edge = special.chdtri(flat.shape[1], 1e-3)
+    missed = [mode.log_mass for mode in modes if _ellipse(mode).squared_radii(flat).min() > edge]
+    if not missed:
+        return estimate
+    bias = float(np.logaddexp(0, special.logsumexp(missed) - estimate.value))
+    estimate = replace(estimate, error=math.hypot(estimate.error, bias))
+    if bias > NOTABLE:
+        return estimate.doubted(
+            f"The chains missed a mode with about {-math.expm1(-bias):.0%} of the posterior mass. "
+            "Reparameterise, or compute each mode's part separately."
+        )
+    return estimate
+
+
+def _ellipse(mode: Mode) -> Ellipse:
+    return Ellipse.of(mode.point, mode.factor)
+
+
+def _climb(posterior: Posterior, start: np.ndarray) -> tuple[float, np.ndarray]:
+    first = posterior.log_density(start[None])[0]
+    if not np.isfinite(first):
+        return -math.inf, start
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        values, gradients = posterior.value_and_gradient(point[None])
+        if np.isfinite(values[0]) and np.isfinite(gradients).all():
+            return -values[0], -gradients[0]
+        return 10 + abs(first) - first, np.zeros_like(point)  # finite, so that the line search steps back
+
+    with np.errstate(all="ignore"):
+        end = optimize.minimize(
+            objective,
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxfun": 400, "ftol": 1e-12, "gtol": 1e-4},
+        )
+    return -end.fun, end.x
+
+
+def _approximate(posterior: Posterior, point: np.ndarray, rng: np.random.Generator) -> Mode | None:
+    """The normal approximation, or None where the point is no smooth maximum (a wall, a funnel's neck)."""
+    dimension = len(point)
+    steps = 1e-5 * (1 + np.abs(point))
+    _, gradients = posterior.value_and_gradient(
+        np.vstack([point, point + np.diag(steps), point - np.diag(steps)])
+    )
+    if not np.isfinite(gradients).all():
+        return None
+    curvature = (gradients[1 + dimension :] - gradients[1 : 1 + dimension]) / (2 * steps[:, None])
+    try:
+        factor = np.linalg.cholesky(np.linalg.inv((curvature + curvature.T) / 2))
+    except np.linalg.LinAlgError:
+        return None
+    remaining = gradients[0] @ factor  # Newton's step, in standard deviations
+    if not remaining @ remaining < 1:
+        return None
+    ellipse = Ellipse.of(point + factor @ remaining, factor)
+    standard = rng.standard_normal((PROBES, dimension))
+    probes = ellipse.place(standard)
+    heights = log_student((standard**2).sum(axis=1), dimension, math.inf) - ellipse.log_volume
+    weights = posterior.log_density(probes) - heights
+    inside = np.isfinite(weights)
+    if inside.sum() < 8:
+        return None
+    low, middle, high = np.percentile(weights[inside], [7, 50, 93])
+    log_mass = special.logsumexp(weights) - math.log(PROBES)
+    return Mode(ellipse.centre, factor, float(log_mass), (high - low) / 3, probes[weights >= middle])
