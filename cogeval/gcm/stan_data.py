@@ -1,0 +1,103 @@
+"""A part of a model and its responses, as the data of gcm.stan."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cogeval.gcm.blocks import Block, Fixed, Scalar, Simplex
+from cogeval.gcm.parts import PARAMETERS
+from cogeval.gcm.target import Target
+from cogeval.priors import Beta, Gamma, LogNormal, Tabulated
+
+SLOTS = (*PARAMETERS, *(f"spread_{name}" for name in PARAMETERS))
+
+
+def stan_data(target: Target) -> dict[str, Any]:
+    part, sample = target.part, target.sample
+    attention = part.blocks["attention"]
+    references, stimuli, dimensions = part.space.gaps.shape
+    # Dimensions without attention count as no gap, so that every distance left is above 0.
+    gaps = part.space.gaps * (np.isfinite(attention.fixed) if isinstance(attention, Fixed) else 1)
+    gap, pair = _distinct(gaps)
+    return {
+        "D": dimensions,
+        "K": len(part.design.categories),
+        "N": stimuli,
+        "J": references,
+        "U": len(gap),
+        "P": target.people,
+        "gap": gap,
+        "pair": pair,
+        "memory": part.space.memory,
+        "counts": sample.counts if target.hierarchical else target.counts[None],
+        "log_coefficient": sample.log_coefficients.sum(),
+        **_scalars([part.blocks.get(name, Fixed(np.array(0.0))) for name in SLOTS]),
+        **_weights("attention", attention, dimensions),
+        **_weights("bias", part.blocks["bias"], len(part.design.categories)),
+        **_learner(attention, dimensions, len(part.design.categories)),
+        "precision": target.guesses[0],
+        "shift": target.guesses[1],
+    }
+
+
+def _distinct(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct gaps other than none, and Stan's index of each pair's."""
+    flat = gaps.reshape(-1, gaps.shape[-1])
+    distinct, index = np.unique(np.vstack([np.zeros(flat.shape[1]), flat]), axis=0, return_inverse=True)
+    return distinct[1:], index[1:] + 1
+
+
+def _scalars(blocks: list[Block]) -> dict[str, Any]:
+    family, knots = np.zeros(len(blocks), int), np.zeros((len(blocks), 2), int)
+    shape, bounds = np.zeros((2, len(blocks), 2))
+    table = np.empty((2, 0))
+    for slot, block in enumerate(blocks):
+        if isinstance(block, Fixed) and block.fixed.ndim == 0:
+            shape[slot, 0] = block.fixed
+        if not isinstance(block, Scalar):
+            continue
+        bounds[slot] = [0 if math.isinf(bound) else bound for bound in block.bounds]
+        match block.prior:
+            case Gamma(first, second):
+                family[slot], shape[slot] = 1, (first, second)
+            case LogNormal(first, second):
+                family[slot], shape[slot] = 2, (first, second)
+            case Beta(first, second):
+                family[slot], shape[slot] = 3, (first, second)
+            case prior:
+                own = (prior if isinstance(prior, Tabulated) else Tabulated(prior.support, (1, 1))).table()[
+                    :2
+                ]
+                family[slot], knots[slot] = 4, (table.shape[1] + 1, table.shape[1] + len(own[0]))
+                table = np.hstack([table, own])
+    return {
+        "coordinates": [block.size for block in blocks],
+        "family": family,
+        "shape": shape,
+        "bounds": bounds,
+        "T": table.shape[1],
+        "knot": table[0],
+        "height": table[1],
+        "knots": knots,
+    }
+
+
+def _weights(name: str, block: Block, size: int) -> dict[str, Any]:
+    simplex = block if isinstance(block, Simplex) else Simplex(np.ones(size))
+    order = [(larger + 1, k + 1) for k, others in simplex.above for larger in others]
+    return {
+        name: np.exp(block.fixed) if isinstance(block, Fixed) else simplex.alpha,
+        f"{name}_basis": simplex.basis,
+        f"{name}_orders": len(order),
+        f"{name}_order": np.array(order, int).reshape(-1, 2),
+    }
+
+
+def _learner(attention: Block, dimensions: int, categories: int) -> dict[str, Any]:
+    learner = attention.learner if isinstance(attention, Simplex) else None
+    gap, pair = _distinct(learner.space.gaps if learner else np.empty((0, dimensions)))
+    counts = learner.counts if learner else np.empty((0, categories))
+    data = {"stimuli": len(counts), "pairs": len(gap), "gap": gap, "pair": pair, "counts": counts}
+    data |= {name: getattr(learner, name, 1.0) for name in ("c", "p", "r")}
+    return {f"learner_{name}": value for name, value in data.items()}
