@@ -75,7 +75,7 @@ def simulated_reasoners(
     """Simulated responses to syllogisms, labelled as such in every result.
 
     Each reasoner follows one of five theories or logic, prefers one direction of conclusion, and guesses on
-    20% or 50% of trials. `cogeval.syllogisms.simulation.BestPossible` is the model that knows this population.
+    20% or 50% of trials. `cogeval.syllogisms.simulation.BestPossible` knows this population.
 
     Parameters
     ----------

@@ -8,13 +8,14 @@ import numpy as np
 from cogeval.prediction.folds import Folds
 from cogeval.prediction.trials import Trials
 
+KINDS = ("baseline", "theory", "model", "bound")
 # Which of the person's own trials a prediction may use: the earlier ones, none, all, or all but this one.
 PROTOCOLS = ("adaption", "prediction", "coverage", "loo-coverage")
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One model's work. `seed` is that model's own; `reveal` names the extra columns it may see."""
+    """One model's work. `reveal` names the extra columns that it may see before a response."""
 
     trials: Trials
     folds: Folds
@@ -66,7 +67,7 @@ class Predictions:
 class Predictor(Protocol):
     """A model that predicts all folds at once, and itself keeps to the folds and the protocol.
 
-    `kind` is "baseline", "theory", "model" or "bound". A predictor with `takes_multiple = True` gives, for
+    `kind` is one of `KINDS`. A predictor with `takes_multiple = True` gives, for
     multiple choices, each option's own probability of being among them; any other is handed single choices
     among the combinations of options.
     """

@@ -1,20 +1,23 @@
 """Trials of a discrete-choice experiment, coded as integers."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
+from cogeval.core.hashing import content_hash
 
 SEPARATOR = "|"  # between the options of a trial, a multiple choice's responses, and tied predictions
 MULTIPLE = "multiple-choice"
 COLUMNS = ("participant", "trial", "task", "options", "response", "response_type")
+WRITTEN = ("domain", "written_task", "written_options")  # as a CCOBRA file has them
+VERDICTS = ("False", "True")  # the options of a verification
+FEATURE = re.compile(r"(dim|feature)[\s_.\-]", re.IGNORECASE)  # how the name of a feature's column starts
 MAX_CELLS = 200_000_000  # trials times options
 
 
@@ -22,7 +25,7 @@ MAX_CELLS = 200_000_000  # trials times options
 class Mirror:
     """Pairs of tasks that pose one problem in two ways, such as a syllogism with its premises swapped.
 
-    Option `k` of task `t` corresponds to option `option[k]` of task `task[t]`, which is -1 if not in the data.
+    Option `k` of task `t` corresponds to option `option[k]` of task `task[t]`, or -1 if the data lack it.
     """
 
     task: np.ndarray
@@ -37,17 +40,29 @@ class Design:
     feature_names: tuple[str, ...] = ()
     mirror: Mirror | None = None
     validity: tuple[str, ...] | None = None
+    cues: np.ndarray | None = None  # task, option, cue: such as whether logic or a theory allows the option
 
 
 class Domain(Protocol):
     """A family of tasks with a notation and a structure of its own."""
 
-    name: str
+    @property
+    def name(self) -> str:
+        """What CCOBRA calls the domain."""
+
+    def claims(self, domains: Sequence[str], tasks: Sequence[str], responses: Sequence[str]) -> bool:
+        """Whether a file with these distinct values is of this domain."""
+
+    def usual_options(self, tasks: Iterable[str], responses: Iterable[str]) -> list[str]:
+        """The options of a file that lists none."""
 
     def translate(
         self, task: str, options: Sequence[str], responses: Sequence[str], verify: bool
     ) -> tuple[str, Sequence[str], Sequence[str]]:
         """The short names of a written task, its options and responses; raises `Malformed`."""
+
+    def verified(self, task: str) -> str:
+        """The statement that a task of this short name asks to verify; empty for a choice."""
 
     def spell(self, task: str, options: Sequence[str]) -> tuple[str, Sequence[str]]:
         """A task and options in CCOBRA's notation, from their short names."""
@@ -81,7 +96,6 @@ class Trials:
     """
 
     name: str
-    hash: str
     participants: tuple[str, ...]
     tasks: tuple[str, ...]
     options: tuple[str, ...]
@@ -90,13 +104,18 @@ class Trials:
     response: np.ndarray
     offered: np.ndarray
     chosen: np.ndarray
-    rows: pd.DataFrame  # `COLUMNS`, as text in categoricals but for `trial`
+    rows: pd.DataFrame  # `COLUMNS` and any of `WRITTEN`, as text in categoricals but for `trial`
     extra: pd.DataFrame  # the file's other columns, which predictions do not see
-    written: pd.DataFrame | None = None  # task, choices, response and domain as a CCOBRA file has them
+    own_features: pd.DataFrame | None = None  # features that the user gave, a row for each task
     design: Design = field(default_factory=Design)
     domain: Domain | None = None
     multiple: bool = False
+    listed: bool = True  # whether the file gave the options, or they are just the responses that occur
     notes: tuple[str, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, so that the same trials always look the same to a checkpoint."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     def __len__(self) -> int:
         return len(self.person)
@@ -109,6 +128,12 @@ class Trials:
     def features(self) -> np.ndarray | None:
         """A row of numbers for each task, if there are any."""
         return self.design.features
+
+    @cached_property
+    def hash(self) -> str:
+        """A digest of the trials, whatever the layout of their file."""
+        labels = (self.participants, self.tasks, self.options)
+        return content_hash(labels, self.person, self.task, self.offered, self.chosen, self.features)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -132,8 +157,9 @@ class Trials:
     def tidy(self) -> pd.DataFrame:
         """A flat frame with a row for each trial, which `read_trials` reads back."""
         parts = [self.rows, self.extra]
-        if self.features is not None and self.domain is None:
-            parts.insert(1, pd.DataFrame(self.features[self.task], columns=list(self.design.feature_names)))
+        if (features := self.own_features) is not None:
+            names = [name if FEATURE.match(name) else f"feature_{name}" for name in features]
+            parts.insert(1, pd.DataFrame(features.to_numpy()[self.task], columns=names))
         frame = pd.concat(parts, axis=1)
         return frame.astype(
             {name: object for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
@@ -143,13 +169,16 @@ class Trials:
         """Multiple choices as single choices among the combinations that occur, and each one's members."""
         members, response = np.unique(self.chosen, axis=0, return_inverse=True)
         names = tuple(SEPARATOR.join(np.array(self.options)[row]) for row in members)
+        cues = self.design.cues
+        if cues is not None:
+            cues = (members / members.sum(axis=1, keepdims=True)) @ cues
         single = replace(
             self,
             options=names,
             response=response,
             offered=~(~self.offered @ members.T),
             chosen=response[:, None] == np.arange(len(members)),
-            design=replace(self.design, mirror=None),
+            design=replace(self.design, mirror=None, cues=cues),
             multiple=False,
         )
         return single, members
@@ -164,16 +193,15 @@ def code_trials(
     rows: pd.DataFrame,
     name: str,
     *,
-    digest: str | None = None,
     domain: Domain | None = None,
     features: pd.DataFrame | None = None,
     extra: pd.DataFrame | None = None,
-    written: pd.DataFrame | None = None,
+    listed: bool = True,
     notes: Sequence[str] = (),
 ) -> Trials:
     """Trials from checked `COLUMNS`, in any order of rows. `features` is indexed by task."""
     order = natural_order if domain is None else domain.order
-    rows = rows.astype({column: "category" for column in COLUMNS if column != "trial"})
+    rows = rows.astype({column: "category" for column in rows if column != "trial"})
     for column, sort in (("participant", natural_order), ("task", order)):
         used = rows[column].cat.remove_unused_categories()
         rows[column] = used.cat.reorder_categories(sort(used.cat.categories.tolist()))
@@ -182,7 +210,7 @@ def code_trials(
     def in_order(frame: pd.DataFrame) -> pd.DataFrame:
         return frame.iloc[by_time].reset_index(drop=True)
 
-    rows = in_order(rows[list(COLUMNS)])
+    rows = in_order(rows[[column for column in COLUMNS + WRITTEN if column in rows]])
     tasks = tuple(rows["task"].cat.categories)
     options = tuple(order({one for listed in rows["options"].unique() for one in listed.split(SEPARATOR)}))
     if len(rows) * len(options) > MAX_CELLS:
@@ -194,11 +222,10 @@ def code_trials(
     multiple = bool((rows["response_type"] == MULTIPLE).any())
     design = Design() if domain is None else domain.design(tasks, options)
     if features is not None:
-        values = features.loc[list(tasks)].to_numpy(float)
-        design = replace(design, features=values, feature_names=tuple(features.columns))
+        features = features.loc[list(tasks)]
+        design = replace(design, features=features.to_numpy(float), feature_names=tuple(features.columns))
     return Trials(
         name=name,
-        hash=digest or hashlib.sha256(pd.util.hash_pandas_object(rows).to_numpy()).hexdigest(),
         participants=tuple(rows["participant"].cat.categories),
         tasks=tasks,
         options=options,
@@ -209,10 +236,11 @@ def code_trials(
         chosen=chosen,
         rows=rows,
         extra=pd.DataFrame(index=rows.index) if extra is None else in_order(extra),
-        written=None if written is None else in_order(written),
+        own_features=features,
         design=design,
         domain=domain,
         multiple=multiple,
+        listed=listed,
         notes=tuple(notes),
     )
 

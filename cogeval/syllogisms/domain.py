@@ -7,22 +7,24 @@ import numpy as np
 from cogeval.prediction.trials import Design, Malformed, Mirror
 from cogeval.syllogisms import notation
 from cogeval.syllogisms.logic import valid_conclusions
-from cogeval.syllogisms.notation import CLASSICAL, CONCLUSIONS, FIGURES, LETTERS, NVC
+from cogeval.syllogisms.notation import CONCLUSIONS, FIGURES, LETTERS, NVC, quantifiers_of
+from cogeval.syllogisms.theories import THEORIES, Logic
 
 
 class Syllogisms:
     """Syllogisms with classical or generalized quantifiers, whose conclusions are chosen or verified."""
 
-    name = "syllogistic"
+    name = notation.DOMAIN
     implicit_options = (NVC,)
 
     def claims(self, domains: Sequence[str], tasks: Sequence[str], responses: Sequence[str]) -> bool:
         """Whether a file is of syllogisms: by its word, or else by most of its tasks and responses."""
         if domains:
-            return set(domains) <= {"syllogistic", "syllogistic-generalized"}
+            return {name.casefold() for name in domains} <= {"syllogistic", "syllogistic-generalized"}
+        tasks, responses = tasks[:1000], responses[:1000]
         known = {*CONCLUSIONS, "True", "False"}
         answers = [all(one in known or one.count(";") == 2 for one in each.split("|")) for each in responses]
-        return bool(np.mean([_is_task(task) for task in tasks]) > 0.5 and np.mean(answers) >= 0.5)
+        return bool(np.mean([_is_task(task) for task in tasks]) >= 0.5 and np.mean(answers) >= 0.5)
 
     def translate(
         self, task: str, options: Sequence[str], responses: Sequence[str], verify: bool
@@ -44,6 +46,10 @@ class Syllogisms:
         letters = quantifiers_of(tasks, responses)
         return [name for name in CONCLUSIONS if name[0] in letters or name == NVC]
 
+    def verified(self, task: str) -> str:
+        """The conclusion that a task such as IA4:Iac asks to verify."""
+        return task[4:]
+
     def spell(self, task: str, options: Sequence[str]) -> tuple[str, Sequence[str]]:
         """A task and options in CCOBRA's notation; for a verification, the conclusion to verify."""
         conclusions = [task[4:]] if task[3:] else options
@@ -55,7 +61,7 @@ class Syllogisms:
         return sorted(names, key=lambda name: (name in ("True", "False"), name.translate(rank)))
 
     def design(self, tasks: Sequence[str], options: Sequence[str]) -> Design:
-        """One-hot quantifiers and figure, the swap of premises, and validity."""
+        """One-hot quantifiers and figure, the swap of premises, validity, and what theories allow."""
         letters = quantifiers_of(tasks, options)
         verified = [name for name in CONCLUSIONS if any(task[4:] == name for task in tasks)]
         blocks = [
@@ -75,15 +81,9 @@ class Syllogisms:
             np.array([index.get(notation.swap_premises(task), -1) for task in tasks]),
             np.array([options.index(name) if name in options else k for k, name in enumerate(reverses)]),
         )
+        cues = np.stack([theory().table(tasks, options) for theory in (Logic, *THEORIES)], axis=-1)
         validity = tuple(_validity(task, letters) for task in tasks)
-        return Design(np.array(list(columns.values()), float).T, tuple(columns), mirror, validity)
-
-
-def quantifiers_of(tasks: Iterable[str], options: Iterable[str]) -> str:
-    """The classical quantifiers, and any other in these tasks or options."""
-    used = {letter for task in tasks for letter in task[:2] + task[4:5]}
-    used |= {option[0] for option in options if option in CONCLUSIONS}
-    return "".join(letter for letter in LETTERS if letter in CLASSICAL or letter in used)
+        return Design(np.array(list(columns.values()), float).T, tuple(columns), mirror, validity, cues)
 
 
 def _is_task(text: str) -> bool:

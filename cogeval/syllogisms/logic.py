@@ -12,7 +12,7 @@ LARGEST_REGION = 3  # the tests find no further counterexample in larger worlds
 
 @cache
 def _truths(largest: int) -> dict[str, np.ndarray]:
-    """Each statement's truth in every world with up to `largest` things in each region of the Venn diagram."""
+    """Each statement's truth in every world with up to `largest` things in a region of the Venn diagram."""
     worlds = np.indices((largest + 1,) * 7).reshape(7, -1)
     inside = {term: (np.arange(1, 8) >> bit) & 1 for bit, term in enumerate("abc")}
     # As in the psychological literature, every term names something.
@@ -28,7 +28,7 @@ def _truths(largest: int) -> dict[str, np.ndarray]:
 
 
 def valid_conclusions(task: str, letters: str = CLASSICAL, largest: int = LARGEST_REGION) -> tuple[str, ...]:
-    """The conclusions with one of the quantifiers `letters` that follow, or NVC; empty if that is undefined."""
+    """The conclusions with one of the quantifiers `letters` that follow, or NVC; empty if undefined."""
     if not set(task[:2]) <= set(DEFINED):
         return ()
     truths = _truths(1 if set(task[:2] + letters) <= set(CLASSICAL) else largest)

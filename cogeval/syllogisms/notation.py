@@ -1,10 +1,12 @@
 """Syllogisms as CCOBRA's files write them, and their short names such as IA4 and Iac."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from cogeval.prediction.trials import Malformed
 
+DOMAIN = "syllogistic"
 QUANTIFIERS = {
     "All": "A",
     "Some": "I",
@@ -62,7 +64,7 @@ def encode_task(text: str) -> tuple[str, str, str]:
 
 @lru_cache(maxsize=2**16)
 def encode_conclusion(text: str, a: str, c: str, column: str, loose: bool = False) -> str:
-    """A conclusion's short name. With `loose`, one end term fixes the direction and the other may be reworded."""
+    """A conclusion's short name. With `loose`, one of its terms may be reworded."""
     if text.casefold() in _SHORT:
         return _SHORT[text.casefold()]
     letter, subject, predicate = _statement(text, column)
@@ -81,6 +83,13 @@ def spell_task(task: str) -> str:
 def spell_conclusion(name: str) -> str:
     """The statement of a short name such as Iac."""
     return name if name == NVC else ";".join([_SPELLED[name[0]], *name[1:]])
+
+
+def quantifiers_of(tasks: Iterable[str], options: Iterable[str]) -> str:
+    """The classical quantifiers, and any other in these tasks or options."""
+    used = {letter for task in tasks for letter in task[:2] + task[4:5]}
+    used |= {option[0] for option in options if option in CONCLUSIONS}
+    return "".join(letter for letter in LETTERS if letter in CLASSICAL or letter in used)
 
 
 def reverse(conclusion: str) -> str:

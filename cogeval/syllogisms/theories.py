@@ -11,11 +11,10 @@ import numpy as np
 
 from cogeval.core.errors import InputError
 from cogeval.core.paths import shipped
-from cogeval.prediction.lookup import look_up
+from cogeval.prediction.lookup import guess_where
 from cogeval.prediction.model import Job, Predictions
-from cogeval.syllogisms.domain import Syllogisms, quantifiers_of
 from cogeval.syllogisms.logic import valid_conclusions
-from cogeval.syllogisms.notation import NVC
+from cogeval.syllogisms.notation import DOMAIN, NVC, quantifiers_of
 
 
 @cache
@@ -49,11 +48,16 @@ class Theory:
     def predict_all(self, job: Job) -> Predictions:
         """The theory's table, looked up for every trial."""
         trials = job.trials
-        if not isinstance(trials.domain, Syllogisms):
+        if trials.domain is None or trials.domain.name != DOMAIN:
             raise InputError(
                 f"Model {job.name!r} is for syllogisms, which the tasks of {trials.name} are not."
             )
-        return look_up(self.table(trials.tasks, trials.options), job)
+        weights = self.table(trials.tasks, trials.options)[trials.task]
+        weights *= trials.offered
+        total = np.einsum("ik->i", weights)
+        if not trials.multiple:
+            weights /= np.maximum(total, 1)[:, None]
+        return guess_where(total == 0, weights, job)
 
 
 class Atmosphere(Theory):
@@ -82,6 +86,9 @@ class PSYCOP(Theory):
 
 class VerbalModels(Theory):
     column = "verbal_models"
+
+
+THEORIES = (Atmosphere, Conversion, Matching, MentalModels, PHM, PSYCOP, VerbalModels)
 
 
 class Logic(Theory):

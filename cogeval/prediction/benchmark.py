@@ -1,0 +1,91 @@
+"""A benchmark from start to finish: the split, each model's scores, and the result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from cogeval.core.errors import InputError
+from cogeval.core.progress import progress
+from cogeval.prediction.folds import k_folds, leave_one_out
+from cogeval.prediction.model import Job, Predictor
+from cogeval.prediction.results import Benchmark, labelled, notes_on
+from cogeval.prediction.running import predict
+from cogeval.prediction.scores import Scores, score
+from cogeval.prediction.separate import join
+from cogeval.prediction.trials import Trials
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The tested trials, the job that every model gets, and what the result says of them."""
+
+    tested: Trials
+    job: Job
+    inputs: dict[str, str]
+    notes: tuple[str, ...]
+    in_sample: bool
+
+    def scores(self, models: Mapping[str, Predictor], keep_probabilities: bool = False) -> dict[str, Scores]:
+        """Run and score the models, one at a time, so that only one's probabilities are in memory."""
+        scores = {}
+        for name, model in progress(models.items(), label="models"):
+            job = replace(self.job, name=name)
+            scores[name] = score(predict(model, job), job, model.kind, keep_probabilities)
+        return scores
+
+    def result(
+        self, scores: Mapping[str, Scores], more: Mapping[str, pd.DataFrame] | None = None
+    ) -> Benchmark:
+        """The tables of these scores, and any `more`."""
+        from cogeval.prediction.tables import (
+            Tables,
+        )  # statsmodels is slow to import, so bad input fails first
+
+        job = self.job
+        tables = Tables(self.tested, scores).build() | dict(more or {})
+        tables = labelled(tables, self.tested.name, job.protocol, self.in_sample)
+        settings = {
+            "protocol": job.protocol,
+            "split": job.folds.label,
+            "models": list(scores),
+            "reveal": job.reveal,
+        }
+        notes = notes_on(tables, job.folds.label, self.notes)
+        return Benchmark(
+            tables, {"seed": job.seed, "settings": settings, "inputs": self.inputs, "notes": notes}
+        )
+
+
+def plan(
+    trials: Trials,
+    protocol: str,
+    folds: int | None,
+    train: Trials | None,
+    same_people: bool | None,
+    **settings: Any,
+) -> Plan:
+    """Choose the split. `settings` are the other fields of the job."""
+    people, coded, notes = len(trials.participants), trials, list(trials.notes)
+    inputs = {trials.name: trials.hash}
+    if train is not None:
+        if folds is not None:
+            raise InputError("Give either folds or separate training data, not both.")
+        coded, split, said = join(trials, train, same_people)
+        notes += said
+        inputs[f"training: {train.name}"] = train.hash
+    else:
+        split = leave_one_out(people) if folds is None else k_folds(people, folds, settings["seed"])
+    settings["reveal"] = _revealed(trials, settings["reveal"])
+    if settings["reveal"]:
+        notes.append(f"Models saw these columns before each response: {', '.join(settings['reveal'])}.")
+    return Plan(trials, Job(coded, split, protocol, **settings), inputs, tuple(notes), protocol == "coverage")
+
+
+def _revealed(trials: Trials, names: Sequence[str]) -> tuple[str, ...]:
+    for name in names:
+        if name not in trials.extra:
+            others = ", ".join(trials.extra) or "none"
+            raise InputError(f"reveal names {name!r}, but the extra columns of {trials.name} are: {others}.")
+    return tuple(names)

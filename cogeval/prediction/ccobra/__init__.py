@@ -1,0 +1,1 @@
+"""CCOBRA's models, benchmark files and result table.  `notation` and `export` work without its package."""
