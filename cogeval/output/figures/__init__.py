@@ -1,0 +1,149 @@
+"""The figures, and which of them a result has. Each is drawn by `function(frames) -> Figure`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
+
+from cogeval.core.errors import InputError
+from cogeval.core.result import Result
+
+if TYPE_CHECKING:
+    from cogeval.output.figures.canvas import Figure
+
+
+class Entry(NamedTuple):
+    """A figure of the table `source`, which a result with one of the tables `unless` does without."""
+
+    function: str
+    source: str
+    caption: str
+    note: str
+    unless: tuple[str, ...] = ()
+
+
+FORMATS = ("svg", "pdf", "png")
+
+_ERRORS = "Bars span two numerical standard errors each way, and may be smaller than the point."
+_PEOPLE = "Points are means over people; bars are 95% confidence intervals."
+
+# The first that applies is a result's main figure.
+FIGURES = {
+    "validation": Entry(
+        "evidence:forest",
+        "validation",
+        "Estimates by Each Method",
+        f"{_ERRORS} The line marks the reference.",
+    ),
+    "sensitivity": Entry(
+        "evidence:sensitivity",
+        "sensitivity",
+        "Bayes Factors Over a Range of One Setting",
+        "Values above 0 favour the model named first. Bands span two numerical standard errors each way.",
+    ),
+    "comparison": Entry("evidence:comparison", "comparison", "Bayes Factors Over the Baseline", _ERRORS),
+    "bayes_factors": Entry(
+        "evidence:bayes_factors", "bayes_factors", "Bayes Factors", _ERRORS, ("comparison", "validation")
+    ),
+    "evidence": Entry(
+        "evidence:evidence",
+        "evidence",
+        "Marginal Likelihoods",
+        _ERRORS,
+        ("comparison", "bayes_factors", "validation", "sensitivity"),
+    ),
+    "recovery": Entry(
+        "evidence:recovery",
+        "recovery",
+        "Model Recovery on Simulated Data",
+        "Each cell is the share of a true model's data sets in which the Bayes factor selected a model.",
+    ),
+    "calibration": Entry(
+        "evidence:calibration",
+        "calibration",
+        "Calibration of Posterior Model Probabilities",
+        "Calibrated probabilities lie on the diagonal. Bars are 95% confidence intervals.",
+    ),
+    "predictions": Entry(
+        "categories:predictions",
+        "predictions",
+        "Observed Against Predicted Response Proportions",
+        "Each point is one response to one stimulus; bars, where drawn, are 95% predictive intervals.",
+    ),
+    "stimuli": Entry(
+        "stimuli:stimulus_space",
+        "stimuli",
+        "Stimuli and Their Categories",
+        "Small open circles are transfer stimuli. For a fitted model, shading gives the most probable "
+        "response and lines the decision boundaries, one for each person fitted.",
+    ),
+    "densities": Entry(
+        "categories:densities",
+        "densities",
+        "Distributions of the Parameters",
+        "Where people were fitted separately, each thin line is one person.",
+    ),
+    "parameters": Entry(
+        "categories:parameters",
+        "parameters",
+        "Parameter Estimates",
+        "Bars are 95% intervals.",
+        ("densities",),
+    ),
+    "accuracy": Entry("prediction:accuracy", "accuracy", "Accuracy for Individual Responses", _PEOPLE),
+    "scores": Entry("prediction:scores", "accuracy", "Probabilistic Scores", f"Lower is better. {_PEOPLE}"),
+    "differences": Entry(
+        "prediction:differences",
+        "differences",
+        "Paired Differences From the Most Accurate Model",
+        f"{_PEOPLE} The intervals are not corrected for multiple comparisons.",
+    ),
+    "shares": Entry("prediction:shares", "shares", "Share of the Way From Chance to the Bound", _PEOPLE),
+    "by_position": Entry(
+        "prediction:by_position",
+        "by_position",
+        "Accuracy by Trial Position",
+        "Points are means over people and over blocks of neighbouring trials.",
+    ),
+    "by_validity": Entry(
+        "prediction:by_validity", "by_validity", "Accuracy by Validity of the Task", _PEOPLE
+    ),
+    "by_task": Entry(
+        "prediction:by_task", "by_task", "Accuracy by Task", "Tasks run from the best to the worst predicted."
+    ),
+    "curves": Entry(
+        "training:curves", "curves", "Training Curves", "Bands are 95% confidence intervals over people."
+    ),
+}
+
+
+def available(result: Result) -> list[str]:
+    """The names of the figures that `result` has, the main one first."""
+    tables = {name for name, frame in result.frames().items() if len(frame)}
+    return [
+        name for name, entry in FIGURES.items() if entry.source in tables and tables.isdisjoint(entry.unless)
+    ]
+
+
+def draw(result: Result, name: str | None = None) -> Figure:
+    """The main figure of `result`, or the named one."""
+    from cogeval.output.figures import canvas
+
+    names = available(result)
+    if not names:
+        raise InputError(f"No figure shows the tables {', '.join(result.tables)}.")
+    if name is not None and name not in names:
+        raise InputError(f"figure must be one of {', '.join(names)}; not {name!r}.")
+    entry = FIGURES[name or names[0]]
+    with canvas.style():
+        figure = resolve_name(f"{__name__}.{entry.function}")(result.frames())
+        figure.finish(result.frames(), entry.source)
+    return figure
+
+
+def encode(result: Result, name: str, formats: Sequence[str]) -> dict[str, bytes]:
+    """The contents of a figure's files, for which it is drawn and laid out once."""
+    figure = draw(result, name)
+    figure.freeze()
+    return {format: figure.encode(format) for format in formats}

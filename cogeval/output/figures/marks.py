@@ -1,0 +1,104 @@
+"""Ways of showing estimates that several figures use."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from cogeval.output.figures.canvas import GREY, Figure, look, single, wrapped
+from cogeval.output.frames import unreliable
+
+MAX_ROWS = 80
+ROW_HEIGHT = 0.17  # inches
+
+
+def with_errors(frame: pd.DataFrame, estimate: str, error: str = "error", times: float = 2) -> pd.DataFrame:
+    """`frame` with the column `estimate` and the interval that is `times` its error each way."""
+    centre, half = frame[estimate].astype(float), times * frame[error].astype(float)
+    return frame.assign(estimate=centre, conf_low=centre - half, conf_high=centre + half)
+
+
+def dots(axes: Axes, y: Any, frame: pd.DataFrame, series: int = 0) -> Line2D:
+    """Points at `estimate` with bars from `conf_low` to `conf_high`; unreliable ones are hollow."""
+    y, x, doubtful = np.asarray(y, float), frame["estimate"].to_numpy(float), unreliable(frame).to_numpy(bool)
+    ends = frame[["conf_low", "conf_high"]].to_numpy(float)
+    # One broken line draws several times faster than a collection of bars.
+    bars = np.column_stack([ends, np.full(len(x), np.nan)]).ravel()
+    axes.plot(bars, np.repeat(y, 3), color=look(series)["color"], solid_capstyle="butt")
+    (points,) = axes.plot(x[~doubtful], y[~doubtful], linestyle="", **look(series))
+    if doubtful.any():
+        axes.plot(x[doubtful], y[doubtful], linestyle="", markerfacecolor="white", **look(series))
+    return points
+
+
+def name_rows(axes: Axes, names: Sequence[Any], doubtful: Any = False, width: int = 24) -> None:
+    """Name the rows 0, 1, ... from the top, each with a faint line to guide the eye."""
+    marks = np.where(np.broadcast_to(doubtful, len(names)), "†", "")
+    axes.set_yticks([])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.spines["left"].set_visible(False)
+    across = axes.get_yaxis_transform()
+    guides = np.tile([0, 1, np.nan], len(names)), np.repeat(np.arange(len(names)), 3)
+    axes.add_artist(Line2D(*guides, transform=across, color="#E6E6E6", linewidth=0.5, zorder=0))
+    for row, (name, mark) in enumerate(zip(names, marks, strict=True)):
+        # Plain text, because a tick is five artists.
+        axes.text(-0.02, row, wrapped(name, width) + mark, transform=across, ha="right", va="center_baseline")
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+
+def rows_height(names: Sequence[Any]) -> float:
+    """The inches that rows with these names need."""
+    lines = max(wrapped(name).count("\n") for name in names)
+    return len(names) * (ROW_HEIGHT + 0.11 * lines)
+
+
+def dot_plot(
+    frame: pd.DataFrame, names: Sequence[Any], x: str, series: Sequence[str], order: Sequence[str] = ()
+) -> tuple[Figure, Axes, dict[str, Line2D]]:
+    """A row for each distinct name, in which the points of different series stand one above the other.
+
+    Series take their colours in `order`, or else as they come.
+    """
+    row, rows = pd.factorize(np.asarray(names, dtype=object))
+    kind, kinds = pd.factorize(np.asarray(series, dtype=object))
+    crowd = int(np.bincount(row).max())
+    figure, axes = single(0.6 + rows_height(list(rows[:MAX_ROWS])) * (1 + 0.3 * (crowd - 1)))
+    if len(rows) > MAX_ROWS:
+        figure.notices += (f"The first {MAX_ROWS} of {len(rows)} rows.",)
+    y = row + ((kind - (len(kinds) - 1) / 2) * 0.6 / len(kinds) if crowd > 1 else 0)
+    handles = {}
+    for index, name in enumerate(kinds):
+        chosen = (kind == index) & (row < MAX_ROWS)
+        handles[name] = dots(axes, y[chosen], frame[chosen], order.index(name) if order else index)
+    doubtful = np.bincount(row, unreliable(frame).to_numpy(float)) > 0
+    name_rows(axes, list(rows[:MAX_ROWS]), doubtful[:MAX_ROWS])
+    axes.set_xlabel(wrapped(x, 40))
+    return figure, axes, handles
+
+
+def guide(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
+    """A dashed line at a value that estimates are to be read against."""
+    line: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (4, 3)), "zorder": 1}
+    if x is not None:
+        axes.axvline(x, **line)
+    if y is not None:
+        axes.axhline(y, **line)
+
+
+def band(axes: Axes, x: Any, frame: pd.DataFrame, colour: str, **line: Any) -> Line2D:
+    """A line through `estimate` in a band from `conf_low` to `conf_high`."""
+    axes.fill_between(x, frame["conf_low"], frame["conf_high"], color=colour, alpha=0.22, linewidth=0)
+    return axes.plot(x, frame["estimate"], color=colour, **line)[0]
+
+
+def unit_square(axes: Axes) -> None:
+    """Proportions against proportions, with the diagonal on which they agree."""
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, zorder=1)
+    ticks = [0, 0.25, 0.5, 0.75, 1], ["0", ".25", ".50", ".75", "1"]
+    axes.set_xticks(*ticks)
+    axes.set_yticks(*ticks)
+    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), box_aspect=1)
