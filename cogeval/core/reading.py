@@ -4,7 +4,8 @@ import csv
 import io
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
@@ -16,11 +17,11 @@ import pandas as pd
 
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash, file_hash
-from cogeval.core.table import Cells, Table, cell_text, header_key
+from cogeval.core.table import Table, cell_text, header_key
 
 __all__ = ["Table", "read_table", "read_text"]
 
-SEPARATORS = (",", ";", "\t", "|", " ")
+SEPARATORS = (",", ";", "\t", "|")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 HEAD = 100  # the header is among this many first rows
 
@@ -64,10 +65,11 @@ def _from_frame(frame: pd.DataFrame) -> Table:
 def _from_workbook(path: Path, patterns: Sequence[str]) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    merged = path.suffix.lower() not in (".ods", ".xlsb")  # calamine cannot tell in these
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=merged))
                 for name in book.sheet_names
             }
     except (CalamineError, OSError) as error:
@@ -88,49 +90,65 @@ def _from_workbook(path: Path, patterns: Sequence[str]) -> Table:
     return _table(f"{path} (sheet {name})", heads[name][start], body, start + 2, partial(file_hash, path))
 
 
+def _sheet_rows(sheet: Any) -> list[list[Any]]:
+    """A sheet's cells, where a value merged down a column holds for each of its rows."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
 def _from_text(path: Path, patterns: Sequence[str]) -> Table:
     text = read_text(path)
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
     lines = list(islice(io.StringIO(text[:1_000_000]), HEAD))
     try:
-        heads = {mark: list(_split(lines, mark)) for mark in SEPARATORS}
-        found = {mark: _find_header(head, patterns) for mark, head in heads.items()}
-        # Spaces part the words of a title too, so they count only if nothing else gives a header.
-        usual = max(SEPARATORS[:-1], key=lambda mark: found[mark][0])
-        separator = " " if found[usual][0][1] < 2 <= found[" "][0][0] else usual
-        start = found[separator][1]
-        reader = _split(lines, separator)
-        for _ in range(start):
-            next(reader)
-        quoted = lines[reader.line_num].startswith('"') and lines[reader.line_num].rstrip().endswith('"')
-        header = [cell_text(cell) for cell in next(reader)]
-        text = text[sum(map(len, lines[: reader.line_num])) :]
-        width = max(map(len, heads[separator][start:]))
-        content = (_blank_r_missing(text, separator) if quoted else text).encode()
-        del text
-        body = _parse(content, separator, width)
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise InputError(f"{path} cannot be read as a table: {error}") from error
+        separator, start = _find_separator(lines, patterns)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table: {error}.") from error
+    reader = _split(lines, separator)
+    list(islice(reader, start))
+    line = lines[reader.line_num].rstrip()
+    quoted = line.startswith('"') and line.endswith('"')
+    header = [cell_text(cell) for cell in next(reader)]
+    text = text[sum(map(len, lines[: reader.line_num])) :]
+    width = max([len(header), *map(len, reader)])
+    body = _parse(path, _blank_r_missing(text, separator) if quoted else text, separator, width, start + 2)
     if width == len(header) + 1 and (quoted or separator in "\t ") and _has_row_names(body):
         header = ["", *header]
     return _table(str(path), header, body, start + 2, partial(file_hash, path), separator)
 
 
-def _split(lines: list[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _parse(content: bytes, separator: str, width: int) -> pd.DataFrame:
-    return pd.read_csv(
-        io.BytesIO(content),
-        sep=separator,
-        names=range(width),
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
+def _find_separator(lines: list[str], patterns: Sequence[str]) -> tuple[str, int]:
+    """The separator that gives the best header, and that header's position."""
+    found = {mark: _find_header(list(_split(lines, mark)), patterns) for mark in (*SEPARATORS, " ")}
+    separator = max(SEPARATORS, key=lambda mark: found[mark][0])
+    # Spaces part the words of a title too, so they count only if nothing else gives a header.
+    if not found[separator][0][0] and found[" "][0][0] >= 2:
+        separator = " "
+    return separator, found[separator][1]
+
+
+def _parse(path: Path, text: str, separator: str, width: int, first_row: int) -> pd.DataFrame:
+    options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+    with suppress(pd.errors.ParserError):
+        body = pd.read_csv(io.BytesIO(text.encode()), sep=separator, names=range(width), **options)
+        if len(body) == text.count("\n") + (not text.endswith("\n")):
+            return body
+    # pandas names no row for a fault, and lets a stray quote swallow rows. So take the slow and strict way.
+    rows: list[list[str]] = []
+    try:
+        rows.extend(_split(io.StringIO(text), separator, strict=True))
+    except csv.Error as error:
+        raise InputError(f"{path}, row {first_row + len(rows)}: a quote is not closed ({error}).") from error
+    width = max(map(len, rows), default=0)
+    return pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)
 
 
 def _find_header(rows: Sequence[Sequence[str]], patterns: Sequence[str]) -> tuple[tuple[int, int], int]:
@@ -158,31 +176,32 @@ def _has_row_names(body: pd.DataFrame) -> bool:
     return bool(names[names != ""].is_unique and (body.iloc[:, -1] != "").any())
 
 
-def _filled(column: pd.Series) -> np.ndarray:
-    cells = Cells.of(
-        column.map(str) if column.dtype == object and column.map(type).eq(list).any() else column
-    )
-    return (cells.texts != "")[cells.codes]
+def _rows_of(text: str, column: pd.Series, among: np.ndarray) -> np.ndarray:
+    """Those of the rows `among` whose cell holds this text."""
+    return among[[cell_text(cell) == text for cell in column.iloc[among].tolist()]] if len(among) else among
 
 
 def _table(
     name: str, header: list[str], body: pd.DataFrame, first_row: int, digest: Any, separator: str = ""
 ) -> Table:
-    """Name the columns, and leave out empty rows and columns without a name, such as R's row names."""
+    """Leave out empty rows, the headers of files that were joined, and nameless columns (R's row names)."""
     names = [cell for cell in header if cell]
     if repeated := [cell for cell in names if names.count(cell) > 1]:
         raise InputError(f"{name} has two columns named {repeated[0]!r}. Rename or remove one.")
+    every = np.arange(len(body))
     for index in range(len(header), body.shape[1]):
-        if (filled := _filled(body.iloc[:, index])).any():
+        if len(filled := np.delete(every, _rows_of("", body.iloc[:, index], every))):
             raise InputError(
-                f"{name}, row {first_row + filled.argmax()}: there are more cells than the header has. "
+                f"{name}, row {first_row + filled[0]}: there are more cells than the header has. "
                 f"Put quotes around any cell that contains {separator!r}."
             )
-    columns = {cell: body.iloc[:, index] for index, cell in enumerate(header[: body.shape[1]]) if cell}
-    empty = np.arange(len(body))
-    for column in columns.values():
-        empty = empty[~_filled(column.iloc[empty])]
-    kept = np.delete(np.arange(len(body)), empty)
+    body = body.set_axis(range(body.shape[1]), axis=1)
+    body = body.reindex(columns=range(len(header)), fill_value="")
+    columns = {cell: body[index] for index, cell in enumerate(header) if cell}
+    empty, headers = every, every
+    for cell, column in columns.items():
+        empty, headers = _rows_of("", column, empty), _rows_of(cell, column, headers)
+    kept = np.delete(every, np.concatenate([empty, headers]))
     if not len(kept):
         raise InputError(f"{name} has no rows of data.")
     columns = {cell: column.iloc[kept] for cell, column in columns.items()}

@@ -29,6 +29,8 @@ def cell_text(value: Any) -> str:
     """A cell as the user would type it; empty if it is missing."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if value is None or value is pd.NA or value != value or value == R_MISSING_INTEGER:
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
