@@ -138,7 +138,7 @@ def build_table(result: Result, name: str | None = None, *, head: int | None = N
     if result.run["seed"] is not None:
         notes.append(text.literal(f"Seed: {result.run['seed']}."))
     note = (Span("Note.", "italic"), *(span for part in notes if part for span in (Span(" "), *part)))
-    remarks = text.literal(" ".join(result.run.get("notes", [])))
+    remarks = text.literal(" ".join(result.run.get("notes", []) if spec.get("remarks", True) else []))
     return Table(spec["name"], caption, columns, note if len(note) > 1 else (), remarks, _footnotes(frame))
 
 

@@ -19,7 +19,8 @@ COLUMN = 3.4  # inches: one column of a journal's page
 MAX_PANELS = 24
 # Okabe and Ito's palette for colour-blind readers. Markers repeat the distinction for print in grey.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*")
+MARKERS = ("o", "s", "^", "D", "v", "P", "o", "X", "<", ">")
+BLACK = 6  # the series that stands for no kind of model
 GREY = "#6E6E6E"
 
 _STYLE: dict[Any, Any] = {
@@ -109,7 +110,7 @@ def colour(index: int) -> str:
 
 
 def look(index: int) -> dict[str, Any]:
-    """The colour and marker of the series at `index`; 70 series differ in at least one."""
+    """The colour and marker of the series at `index`; 35 series differ in at least one."""
     return {"color": colour(index), "marker": MARKERS[index % len(MARKERS)]}
 
 

@@ -59,7 +59,7 @@ def _distributions(axes: Axes, frame: pd.DataFrame) -> dict[str, Line2D]:
         colour = canvas.GREY if behind else canvas.colour(0)
         for _, rows in people:
             style: dict[str, Any] = {"color": colour, "linestyle": "--" if behind else "-"}
-            weight = {"linewidth": 0.4, "alpha": 0.6} if len(people) > 1 else {}
+            weight: dict[str, Any] = {"linewidth": 0.4, "alpha": 0.6} if len(people) > 1 else {}
             (handles[str(name)],) = axes.plot(rows["value"], rows["density"], **style | weight)
             if len(people) == 1 and not behind:
                 axes.fill_between(rows["value"], rows["density"], color=colour, alpha=0.2, linewidth=0)

@@ -59,7 +59,9 @@ def scores(frames: Frames) -> Figure:
     quantile = ((frame["conf_high"] - frame["conf_low"]) / (2 * frame["error"])).max()
     for index, (score, title) in enumerate({"brier": "Brier score", "log_loss": "Log loss"}.items()):
         axes = figure.add_subplot(1, 2, index + 1, xlabel=title)
-        marks.dots(axes, range(len(frame)), marks.with_errors(frame, score, f"{score}_error", quantile))
+        marks.dots(
+            axes, range(len(frame)), marks.with_errors(frame, score, f"{score}_error", quantile), canvas.BLACK
+        )
         marks.name_rows(axes, [""] * len(names) if index else names, unreliable(frame) & (index == 0))
         axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     return figure
