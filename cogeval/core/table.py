@@ -28,7 +28,7 @@ def header_key(name: str) -> str:
 def cell_text(value: Any) -> str:
     """A cell as the user would type it; empty if it is missing."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
+        return unicodedata.normalize("NFC", value.strip().replace("\N{NO-BREAK SPACE}", " "))
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if value is None or value is pd.NA or value != value or value == R_MISSING_INTEGER:
@@ -48,8 +48,11 @@ class Cells:
     @classmethod
     def of(cls, column: pd.Series) -> "Cells":
         codes, values = pd.factorize(column, use_na_sentinel=False)
-        merged, texts = pd.factorize(np.array([cell_text(value) for value in values.tolist()], dtype=object))
-        return cls(merged[codes], texts)
+        return cls(codes, np.asarray(values)).renamed([cell_text(value) for value in values.tolist()])
+
+    def renamed(self, texts: list[str]) -> "Cells":
+        merged, distinct = pd.factorize(np.array(texts, dtype=object))
+        return Cells(merged[self.codes], distinct)
 
 
 class Table:
@@ -116,14 +119,17 @@ class Table:
         `NA` is a name like any other, unless it stands among numbers or is none of the known `labels`.
         """
         cells = self._column(column)
+        if labels is not None:  # pandas writes the label 1 as 1.0 in a column with gaps
+            spelled = {f"{label}.0": label for label in labels if f"{label}.0" not in labels}
+            cells = cells.renamed([spelled.get(text, text) for text in cells.texts])
         missing = cells.texts == ""
         written = cells.texts == "NA"
         if written.any():
             others = cells.texts[~missing & ~written]
             among_numbers = len(others) > 0 and all(map(_NUMBER.fullmatch, others))
             missing |= written & (among_numbers if labels is None else "NA" not in labels)
-        if required:
-            self._refuse(column, missing, "the value is missing")
+        if required and missing.any():
+            raise self.error(int(missing[cells.codes].argmax()), self.require(column), "the value is missing")
         return np.where(missing, -1, np.cumsum(~missing) - 1)[cells.codes], cells.texts[~missing]
 
     def text(

@@ -48,7 +48,7 @@ class _Helper(threading.Thread):
         super().__init__(daemon=True)
         self.job, self.parcel, self.processes, self.cores, self.batch = job, parcel, processes, cores, batch
         self.executor: Any = None
-        self.surroundings: object = None
+        self.edits: object = None
         self.busy = False
         self.stopped = threading.Event()
         self.lock = threading.Lock()
@@ -84,7 +84,8 @@ class _Helper(threading.Thread):
             if self.executor is not None and self.busy:
                 self.executor.shutdown(kill_workers=True)
             elif self.executor is not None:
-                _idle.append((self.surroundings, self.executor))
+                # The tasks' own changes, such as TensorFlow's to the environment, were made there too.
+                _idle.append(((_surroundings(), self.edits), self.executor))
 
     def _send(self, parcel: Parcel, batch: list[int]) -> bytes:
         items = pack_items(self.job, batch)
@@ -92,8 +93,8 @@ class _Helper(threading.Thread):
             if self.stopped.is_set():
                 raise InterruptedError
             if self.executor is None:
-                self.surroundings = _surroundings()
-                self.executor = _executor(self.surroundings)
+                self.edits = _edits()
+                self.executor = _executor((_surroundings(), self.edits))
             self.busy = True
             future = self.executor.submit(run_batch, parcel, items, self.cores)
         content = future.result()
@@ -103,9 +104,13 @@ class _Helper(threading.Thread):
 
 def _surroundings() -> object:
     """What a worker takes over when it starts. One that started in other surroundings is stale."""
+    return Path.cwd(), list(sys.path), dict(os.environ)
+
+
+def _edits() -> object:
+    """When the user's modules were saved: a worker keeps any that a task has imported."""
     files = [Path(str(module.__file__)) for module in user_modules()]
-    edits = {path: path.stat().st_mtime_ns for path in files if path.exists()}
-    return Path.cwd(), list(sys.path), dict(os.environ), edits
+    return {path: path.stat().st_mtime_ns for path in files if path.exists()}
 
 
 def _executor(surroundings: object) -> Any:

@@ -143,6 +143,12 @@ def test_na_is_a_name_unless_it_cannot_be(read):
     assert from_r.text("stimulus").tolist() == ["a,NA,b", "c"]
 
 
+def test_numeric_labels_as_pandas_writes_them(read):
+    table = read("stimulus,category\n1.0,1.0\n1.5,\n2.0,1\n")
+    assert table.text("category", required=False, labels=["1", "2"]).tolist() == ["1", None, "1"]
+    assert table.text("stimulus").tolist() == ["1.0", "1.5", "2.0"]
+
+
 def test_frames_as_r_passes_them():
     frame = pd.DataFrame(
         {
