@@ -1,0 +1,124 @@
+"""The results of the evidence functions."""
+
+from typing import Any, Self
+
+import pandas as pd
+
+from cogeval.core.result import Result
+from cogeval.evidence.comparison import Row, bayes_factor_table, summed_over_people
+from cogeval.evidence.problem import Estimate, Problem
+
+DIAGNOSTICS = ("draws", "rhat", "ess", "divergences", "overlap")
+_WHO = ("condition", "participant")
+
+
+def estimate_columns(method: str, estimate: Estimate) -> Row:
+    """The columns of the `evidence` table that follow the labels and the model."""
+    return {
+        "method": method,
+        "log_ml": float(estimate.value),
+        "error": float(estimate.error),
+        "status": estimate.status,
+        "reason": " ".join(estimate.reasons) or None,
+        **{name: float(estimate.diagnostics.get(name, "nan")) for name in DIAGNOSTICS},
+        "normalisation": "not checked",
+        "improper": None,
+        "data_hash": None,
+    }
+
+
+def evidence_row(problem: Problem, method: str, estimate: Estimate) -> Row:
+    """A row of the `evidence` table."""
+    return {
+        **problem.labels,
+        "model": problem.model,
+        **estimate_columns(method, estimate),
+        "normalisation": problem.checked_by or "not checked",
+        "improper": "; ".join(problem.improper) or None,
+        "data_hash": problem.data_hash or None,
+    }
+
+
+class _Estimates(Result):
+    def _column(self, name: str) -> Any:
+        """One value, or an array of them where the data have several conditions or people."""
+        values = self.tidy()[name].to_numpy()
+        return values.tolist()[0] if len(values) == 1 else values
+
+    @property
+    def status(self) -> Any:
+        """Either "ok", or "unreliable" where the error cannot be trusted."""
+        return self._column("status")
+
+    @property
+    def reason(self) -> Any:
+        """Why the value is unreliable, and the remedy."""
+        return self._column("reason")
+
+    @property
+    def error(self) -> Any:
+        """The standard error of the logarithm."""
+        return self._column("error")
+
+    def summary(self) -> str:
+        reasons = self.tidy()["reason"].dropna().unique()
+        lines = [f"Unreliable: {reason}" for reason in reasons[:5]] + self.run.get("notes", [])
+        return "\n".join([super().summary(), *lines])
+
+
+class Evidence(_Estimates):
+    """Log marginal likelihoods: one, or one for each condition and person."""
+
+    kind = "evidence"
+    title = "Log marginal likelihood"
+    shown = ("dataset", *_WHO, "model", "method", "log_ml", "error", "status")
+
+    @property
+    def log_ml(self) -> Any:
+        return self._column("log_ml")
+
+    def total(self) -> Self:
+        """The evidence from all people together, each with parameters of their own."""
+        return type(self)({"evidence": summed_over_people(self.tidy())}, self.run)
+
+
+class BayesFactor(_Estimates):
+    """Log Bayes factors of `model` over `baseline`."""
+
+    kind = "bayes_factor"
+    title = "Log Bayes factor, model over baseline"
+    shown = ("dataset", *_WHO, "model", "baseline", "method", "log_bf", "error", "status")
+
+    @property
+    def log_bf(self) -> Any:
+        return self._column("log_bf")
+
+    def total(self) -> Self:
+        """The Bayes factor from all people together, if one model holds for them all."""
+        evidence = summed_over_people(self.tidy("evidence"))
+        factors = bayes_factor_table(evidence, self.tidy()["baseline"][0])
+        return type(self)({"bayes_factors": factors, "evidence": evidence}, self.run)
+
+
+class Comparison(_Estimates):
+    """Rival models with their Bayes factors and posterior probabilities."""
+
+    kind = "comparison"
+    title = "Model comparison"
+    shown = (*_WHO, "model", "log_ml", "error", "log_bf", "log_bf_error", "probability", "status")
+
+
+class Validation(Result):
+    """Each quantity by every method, and whether the methods agree."""
+
+    kind = "validation"
+    title = "Validation across samplers"
+    shown = (*_WHO, "quantity", "model", "method", "estimate", "error", "z", "status")
+
+    def summary(self) -> str:
+        verdicts: pd.DataFrame = self.tidy("verdict")
+        lines = [
+            ", ".join(str(row[name]) for name in (*_WHO, "model") if row.get(name)) + f": {row['verdict']}"
+            for row in verdicts.head(12).to_dict("records")
+        ]
+        return "\n".join([super().summary(), *lines])
