@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -67,6 +68,11 @@ def named_predictors(models: Any, job: Job) -> dict[str, Predictor]:
     else:
         listed = list(models) if isinstance(models, list | tuple | np.ndarray) else [models]
         labelled = [_labelled(model) for model in listed]
+        times = Counter(label for label, _ in labelled)
+        labelled = [  # such as two anonymous functions
+            (f"{label} {number}" if times[label] > 1 and not isinstance(model, str) else label, model)
+            for number, (label, model) in enumerate(labelled, 1)
+        ]
     if not labelled:
         raise InputError(f"Give at least one model. The built-in ones are {', '.join(NAMES)}.")
     predictors = {}

@@ -25,7 +25,7 @@ class Answers:
         """The options of a trial, each with its column."""
         key, trials = self._sets[row], self.job.trials
         if key not in self._options:
-            self._options[key] = {trials.options[k]: k for k in np.flatnonzero(trials.offered[row])}
+            self._options[key] = {trials.options[k]: k for k in np.flatnonzero(trials.offered[row]).tolist()}
         return self._options[key]
 
     def probabilities(self, answer: Any, row: int) -> np.ndarray:

@@ -43,10 +43,10 @@ def _proportions(job: Job, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     counts = _training_counts(job, group, trials.chosen)
     if trials.multiple:
         shown = _training_counts(job, group, trials.offered)
-        return trials.offered * (counts + PSEUDOCOUNT) / (shown + 2 * PSEUDOCOUNT), shown.any(axis=1)
+        return trials.offered * (counts + PSEUDOCOUNT) / (shown + 2 * PSEUDOCOUNT), shown.sum(axis=1) > 0
     weights = (counts + PSEUDOCOUNT) * trials.offered
     weights /= weights.sum(axis=1, keepdims=True)
-    return weights, counts.any(axis=1)
+    return weights, counts.sum(axis=1) > 0
 
 
 def _training_counts(job: Job, group: np.ndarray, events: np.ndarray) -> np.ndarray:

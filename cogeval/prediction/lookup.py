@@ -49,7 +49,7 @@ class LookUp:
             kinds, first = distinct_rows([trials.task, trials.rows["options"].cat.codes.to_numpy()])
             keys = [trials.tasks[task] for task in trials.task[first]]
         table = np.zeros((len(keys), len(trials.options)))
-        for index, (key, row) in enumerate(zip(keys, first, strict=True)):
+        for index, (key, row) in enumerate(zip(keys, first.tolist(), strict=True)):
             if key in self.entries:
                 table[index] = answers.probabilities(_parted(self.entries[key], answers.options(row)), row)
         silent = np.array([key not in self.entries for key in keys])

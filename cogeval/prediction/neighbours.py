@@ -8,8 +8,8 @@ from cogeval.prediction.model import Job, Predictions, visible_sum
 from cogeval.prediction.trials import Trials
 
 MAX_NEIGHBOURS = 300  # beyond this many training people a sample votes, which keeps the cost linear
-SHARPNESS = 4.0
-MFA_VOTES = 0.5  # the weight of everybody's answers, where the nearest neighbour has 1
+SHARPNESS = 2.0
+MFA_VOTES = 2.0  # the weight of everybody's answers, where the nearest neighbour has 1
 
 
 class Neighbours:
@@ -59,5 +59,5 @@ def _profiles(trials: Trials, voters: np.ndarray) -> tuple[np.ndarray, np.ndarra
     times = np.zeros((len(trials.tasks), len(voters)))
     np.add.at(times, (task, voter), 1)
     profiles = np.zeros((len(trials.tasks), len(trials.options), len(voters)))
-    np.add.at(profiles, (task, slice(None), voter), trials.chosen[rows] / times[task, voter, None])
+    np.add.at(profiles.transpose(0, 2, 1), (task, voter), trials.chosen[rows] / times[task, voter, None])
     return profiles, np.minimum(times, 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cogeval.prediction.trials import Design, Malformed, Mirror
+from cogeval.prediction.trials import VERDICTS, Design, Malformed, Mirror
 from cogeval.syllogisms import notation
 from cogeval.syllogisms.logic import valid_conclusions
 from cogeval.syllogisms.notation import CONCLUSIONS, FIGURES, LETTERS, NVC, quantifiers_of
@@ -22,7 +22,7 @@ class Syllogisms:
         if domains:
             return {name.casefold() for name in domains} <= {"syllogistic", "syllogistic-generalized"}
         tasks, responses = tasks[:1000], responses[:1000]
-        known = {*CONCLUSIONS, "True", "False"}
+        known = {*CONCLUSIONS, *VERDICTS}
         answers = [all(one in known or one.count(";") == 2 for one in each.split("|")) for each in responses]
         return bool(np.mean([_is_task(task) for task in tasks]) >= 0.5 and np.mean(answers) >= 0.5)
 
@@ -58,7 +58,7 @@ class Syllogisms:
     def order(self, names: Iterable[str]) -> list[str]:
         """Tasks, or options, with their quantifiers in the order A, I, E, O."""
         rank = str.maketrans(LETTERS, "0123456789")
-        return sorted(names, key=lambda name: (name in ("True", "False"), name.translate(rank)))
+        return sorted(names, key=lambda name: (name in VERDICTS, name == "True", name.translate(rank)))
 
     def design(self, tasks: Sequence[str], options: Sequence[str]) -> Design:
         """One-hot quantifiers and figure, the swap of premises, validity, and what theories allow."""

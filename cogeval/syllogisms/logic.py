@@ -17,7 +17,7 @@ def _truths(largest: int) -> dict[str, np.ndarray]:
     inside = {term: (np.arange(1, 8) >> bit) & 1 for bit, term in enumerate("abc")}
     # As in the psychological literature, every term names something.
     worlds = worlds[:, np.all([regions @ worlds > 0 for regions in inside.values()], axis=0)]
-    truths = {}
+    truths: dict[str, np.ndarray] = {}
     for terms in ("ab", "ba", "bc", "cb", "ac", "ca"):
         subject, predicate = (inside[term] for term in terms)
         are, are_not = (subject & predicate) @ worlds, (subject & ~predicate) @ worlds

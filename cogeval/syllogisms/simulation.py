@@ -71,6 +71,7 @@ class BestPossible:
         evidence = job.own_sum(np.log(types).transpose(1, 2, 0)[trials.task, trials.response])
         posterior = np.exp(evidence - evidence.max(axis=1, keepdims=True))
         posterior /= posterior.sum(axis=1, keepdims=True)
-        return Predictions(
-            sum(w[:, None] * table[trials.task] for w, table in zip(posterior.T, types, strict=True))
-        )
+        probabilities = np.zeros(trials.offered.shape)
+        for weights, table in zip(posterior.T, types, strict=True):
+            probabilities += weights[:, None] * table[trials.task]
+        return Predictions(probabilities)

@@ -30,8 +30,6 @@ from cogeval.prediction.separate import separate_folds, shared_note, shared_peop
 from cogeval.prediction.source import Source
 from cogeval.prediction.trials import MULTIPLE, Trials
 
-_AS_TRIALS = {"id": "participant", "sequence": "trial"}
-
 
 class BenchmarkFile:
     """A benchmark file's data, models and targets. `read(source, name)` reads trials leniently."""
@@ -175,7 +173,8 @@ class BenchmarkFile:
         return [trial[target] for outcome in self.outcomes[name].values() for trial in outcome.predictions]
 
     def _compare(self, name: str, target: int) -> np.ndarray:
-        handler, scores = self.handlers[target], []
+        handler = self.handlers[target]
+        scores: list[float] = []
 
         def where() -> str:
             return f"Model {name!r}, {self.trials.where(len(scores))}, comparing {handler.data_column!r}"
@@ -214,17 +213,22 @@ def _split(
     everyone = leave_one_out(len(ids))
     if train is None:
         return replace(everyone, label="no training data", trains=~everyone.trains), {}, []
-    frames = (
-        frame.astype({"id": str, "response": str})[["id", "sequence", "task", "response"]]
-        for frame in (test, train)
-    )
-    shared = shared_people(*(frame.rename(columns=_AS_TRIALS) for frame in frames), same_people=corresponding)
+    shared = shared_people(_as_trials(test), _as_trials(train), corresponding)
     keys = dict(zip(train["id"].astype(str), train[GROUP], strict=True))
     folds = separate_folds(ids, list(keys), shared)
     own, held = folds.fold[: len(ids)], dict(zip(keys.values(), folds.fold[len(ids) :].tolist(), strict=True))
     trains = np.isin(ids, list(shared.values()))
     label = everyone.label if trains.all() else folds.label
     return Folds(label, own, everyone.tested, trains), held, [] if corresponding else shared_note(shared)
+
+
+def _as_trials(frame: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        "participant": frame["id"].astype(str),
+        "trial": frame["sequence"],
+        "task": frame["task"].astype(str),
+    }
+    return pd.DataFrame({**columns, "response": frame["response"].astype(str)})
 
 
 def _instantiate(path: Path, name: str | None, arguments: dict[str, Any]) -> Any:

@@ -54,7 +54,7 @@ def as_predictions(outcomes: dict[int, Outcome], written: Written, job: Job) -> 
     for person, outcome in outcomes.items():
         for row, (predicted, *_) in enumerate(outcome.predictions, trials.starts[person]):
             several = trials.multiple and isinstance(predicted, list)
-            names = [_option(one, written.options[row]) for one in (predicted if several else [predicted])]
+            names = [_option(one, written, answers, row) for one in (predicted if several else [predicted])]
             probabilities[row] = answers.probabilities(names if several else names[0], row)
     hidden = ", ".join(name for name in trials.extra if name not in job.reveal)
     note = (
@@ -65,11 +65,15 @@ def as_predictions(outcomes: dict[int, Outcome], written: Written, job: Job) -> 
     return Predictions(probabilities, note=note)
 
 
-def _option(predicted: Any, options: dict[str, str]) -> str:
-    """The option that a prediction spells, or else its text, which is then refused."""
-    text = as_text(predicted).strip()
+def _option(predicted: Any, written: Written, answers: Answers, row: int) -> str:
+    """The option that a prediction spells."""
+    text, options = as_text(predicted).strip(), written.options[row]
     for name, spelled in options.items():
         if spelled == text:
             return name
-    # An item's choices hold numbers, so that 1.50 comes back as 1.5.
-    return next((name for name, spelled in options.items() if as_text(nested(spelled)) == text), f"[{text}]")
+    for name, spelled in options.items():
+        if as_text(nested(spelled)) == text:  # an item's choices hold numbers, so 1.50 comes back as 1.5
+            return name
+    raise answers.refusal(
+        row, f"it predicts {text!r}, which is none of the options {', '.join(options.values())}"
+    )

@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cogeval as ce
+from tests.prediction.helpers import PROTOCOLS, Counting, Habit, assert_same_scores, plain, probabilities
+
+MODELS = {"mfa": "mfa", "ubcf": "ubcf", "counting": Counting, "habit": Habit, "mix": ["mfa", "ubcf", Habit]}
+
+
+@pytest.mark.parametrize("protocol", ["adaption", "prediction", "loo-coverage"])
+@settings(derandomize=True, max_examples=5, deadline=None)
+@given(row=st.integers(0, 31), folds=st.sampled_from([None, 2]))
+def test_no_prediction_depends_on_a_response_that_the_protocol_hides(protocol, row, folds):
+    frame = plain(people=4)
+    changed = frame.copy()
+    changed.loc[row, "response"] = "y" if frame["response"][row] == "x" else "x"
+    before, after = (
+        probabilities(ce.benchmark(one, MODELS, protocol=protocol, folds=folds, seed=1, probabilities=True))
+        for one in (frame, changed)
+    )
+    first = row - row % 8
+    rows = {"adaption": range(first, row + 1), "prediction": range(first, first + 8), "loo-coverage": [row]}
+    hidden = np.tile(np.isin(frame.index, rows[protocol]), len(MODELS))
+    np.testing.assert_array_equal(before[hidden], after[hidden])
+    assert (before != after).any()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "seen"),
+    list(zip(PROTOCOLS, [["", "1", "12"], [""] * 3, ["123"] * 3, ["23", "13", "12"]], strict=True)),
+)
+def test_each_protocol_shows_its_trials_and_only_coverage_is_in_sample(protocol, seen):
+    class Witness:
+        shown = ""
+
+        def predict(self, trial):
+            assert self.shown == seen[trial.position - 1]
+            return "x"
+
+        def adapt(self, trial, response):
+            self.shown += str(trial.trial)
+
+    result = ce.benchmark(plain(length=3), [Witness, "mfa"], protocol=protocol)
+    for name in result.tables:
+        assert (result.tidy(name)["in_sample"] == (protocol == "coverage")).all()
+    assert ("in-sample" in repr(result)) == (protocol == "coverage")
+
+
+def test_extra_columns_are_hidden_until_the_response_unless_revealed():
+    class Peeker:
+        def predict(self, trial):
+            return trial.extra.get("copy", "x")
+
+        def adapt(self, trial, response):
+            assert trial.extra == {"copy": response, "time": 1.5}
+
+    frame = plain().assign(copy=lambda f: f["response"], time=1.5)
+    assert_same_scores(ce.benchmark(frame, Peeker), ce.benchmark(frame, lambda _: "x"))
+    revealed = ce.benchmark(frame, Peeker, reveal="copy")
+    assert revealed.tidy()["accuracy"][0] == 1 and "saw these columns" in repr(revealed)
+
+
+def test_folds_hold_out_whole_people():
+    class Stranger:
+        def fit(self, others):
+            self.known = set(others.participant)
+
+        def predict(self, trial):
+            assert trial.participant not in self.known and len(self.known) == 4
+            return "x"
+
+    assert ce.benchmark(plain(), Stranger, folds=3, seed=1).tidy()["split"][0] == "3 folds of people"
+
+
+def renamed(frame):
+    return frame.assign(participant="other " + frame["participant"])
+
+
+@pytest.mark.parametrize("same_people", [None, True, False])
+@pytest.mark.parametrize("rename", [renamed, lambda frame: frame])
+def test_people_in_both_files_are_left_out_of_their_own_training(rename, same_people):
+    frame = plain(length=20)
+    result = ce.benchmark(frame, MODELS, train=rename(frame), same_people=same_people)
+    assert_same_scores(result, ce.benchmark(frame, MODELS))
+    assert "6 tested people are also in the training data" in repr(result)
+
+
+def test_a_persons_other_trials_are_left_out_too():
+    frame = plain()
+    early, late = frame[frame["trial"] <= 4], frame[frame["trial"] > 4]
+    result = ce.benchmark(late, "mfa", train=early).trials()
+    alone = ce.benchmark(late[:4], "mfa", train=early[4:]).trials()
+    pd.testing.assert_frame_equal(result[:4], alone)
+
+
+def test_colliding_ids_are_refused_until_they_are_explained():
+    test, train = plain(), plain(seed=1)
+    with pytest.raises(ce.CogevalError, match="ambiguous"):
+        ce.benchmark(test, "mfa", train=train)
+    apart = ce.benchmark(test, MODELS, train=train, same_people=False)
+    assert_same_scores(apart, ce.benchmark(test, MODELS, train=renamed(train)))
+    same = ce.benchmark(test, "mfa", train=train, same_people=True).trials()
+    pd.testing.assert_frame_equal(same[:8], ce.benchmark(test[:8], "mfa", train=train[8:]).trials())
+
+
+def test_separate_files_share_their_unlisted_options():
+    test, train = (one.drop(columns="options") for one in (plain(options="xy"), renamed(plain(options="z"))))
+    assert set(ce.benchmark(test, "mfa", train=train).trials()["prediction"]) == {"z"}
