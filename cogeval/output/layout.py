@@ -6,12 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
 
-from cogeval.output.text import Span, Text, width
+from cogeval.output.numbers import MISSING
+from cogeval.output.text import Span, Text, as_string, width
 
-MAX_COLUMN_EMS = 18.0  # longer text wraps
+_WRAPS = (24, 20, 17, 14, 12, 10, 8)  # ems
 
 # What stands left of the point of alignment: an interval's comma, or else the end of the whole number.
 _HEAD = re.compile(r"\[[^,]*|[^\d.]*\d*")
+
+
+def _halves(cell: Text) -> tuple[Text, Text]:
+    first, *rest = cell
+    end = next(_HEAD.finditer(first.text)).end()
+    return (Span(first.text[:end]),), (Span(first.text[end:]), *rest)
 
 
 def _glyphs(text: Text) -> Counter[Span]:
@@ -21,7 +28,7 @@ def _glyphs(text: Text) -> Counter[Span]:
 def _padding(parts: list[Text]) -> list[Text]:
     """For each part, the glyphs that it lacks to be as wide as every other, in any font."""
     counts = [_glyphs(part) for part in parts]
-    widest = reduce(or_, counts)
+    widest = reduce(or_, counts, Counter[Span]())
     return [tuple(Span(glyph.text * n, glyph.style) for glyph, n in (widest - own).items()) for own in counts]
 
 
@@ -34,28 +41,29 @@ class Column:
     numeric: bool
 
     @cached_property
-    def halves(self) -> list[tuple[Text, Text]]:
-        """Each numeric cell, split where it aligns with the others."""
-        halves: list[tuple[Text, Text]] = []
-        for first, *rest in self.cells:
-            end = next(_HEAD.finditer(first.text)).end()
-            halves.append(((Span(first.text[:end]),), (Span(first.text[end:]), *rest)))
-        return halves
-
-    @cached_property
     def padding(self) -> list[tuple[Text, Text]]:
         """The invisible text before and after each numeric cell that aligns the column when centred."""
-        heads, tails = zip(*self.halves, strict=True)
-        return list(zip(_padding(list(heads)), _padding(list(tails)), strict=True))
+        present = [row for row, cell in enumerate(self.cells) if cell[0].text != MISSING]
+        heads, tails = ([_halves(self.cells[row])[side] for row in present] for side in (0, 1))
+        padding = dict(zip(present, zip(_padding(heads), _padding(tails), strict=True), strict=True))
+        return [padding.get(row, ((), ())) for row in range(len(self.cells))]
 
     @cached_property
-    def width(self) -> float:
-        """The width that the column needs, in ems."""
+    def _extent(self) -> tuple[float, float]:
+        """The least width, with a word on each line, and the width without wrapping."""
         if self.numeric:
-            body = width(self.cells[0]) + sum(map(width, self.padding[0]))
+            cells = zip(self.cells, self.padding, strict=True)
+            least = most = max(width((*before, *cell, *after)) for cell, (before, after) in cells)
         else:
-            body = min(MAX_COLUMN_EMS, max(map(width, self.cells)))
-        return max(body, width(self.header))
+            words = {word for cell in self.cells for word in as_string(cell).split()}
+            least = max((width((Span(word),)) for word in words), default=0)
+            most = max(map(width, self.cells))
+        return max(least, width(self.header)), most
+
+    def width(self, wrap: float) -> float:
+        """The width that the column needs if text wraps at `wrap`, in ems."""
+        least, most = self._extent
+        return max(least, min(most, wrap))
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,10 @@ class Table:
         general = (*self.note, Span(" "), *self.remarks) if width(self.remarks) else self.note
         return [note for note in (general, *self.footnotes) if note]
 
-    def width(self, gap: float) -> float:
-        """The width that the table needs with `gap` between columns, in ems."""
-        return sum(column.width + gap for column in self.columns) - gap
+    def fit(self, line: float, gap: float) -> list[float]:
+        """The columns' widths in ems, with text wrapped as little as lets them fit `line`, if they can."""
+        for wrap in _WRAPS:
+            widths = [column.width(wrap) for column in self.columns]
+            if sum(widths) + gap * (len(widths) - 1) <= line:
+                break
+        return widths

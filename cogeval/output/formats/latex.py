@@ -5,10 +5,12 @@ from functools import cache
 
 from pylatexenc.latexencode import unicode_to_latex
 
-from cogeval.output.layout import MAX_COLUMN_EMS, Column, Table
+from cogeval.output.layout import Column, Table
 from cogeval.output.text import Text, literal, width
 
 PAGE_ROWS = 30
+GAP = 0.8  # ems
+WIDER = 1.1  # Computer Modern against Times
 # The narrowest common line, the article class's, in ems of each size, less a margin for wider fonts.
 _SIZES = {"": 31.0, r"\small": 33.5, r"\footnotesize": 36.5, r"\scriptsize": 39.0}
 _STYLES = {"plain": "%s", "italic": r"\textit{%s}", "super": r"\textsuperscript{%s}"}
@@ -45,24 +47,33 @@ def _phantom(text: Text) -> str:
     return rf"\phantom{{{_latex(text).replace(' ', '~')}}}" if text else ""
 
 
-def _cells(column: Column) -> list[str]:
+def _cells(column: Column, ems: float) -> list[str]:
     if column.numeric:
         pairs = zip(column.cells, column.padding, strict=True)
         return [_phantom(before) + _latex(cell) + _phantom(after) for cell, (before, after) in pairs]
-    wrapped = rf"\parbox[t]{{{MAX_COLUMN_EMS:g}em}}{{\raggedright %s\strut}}"
-    return [(wrapped if width(cell) > MAX_COLUMN_EMS else "%s") % _latex(cell) for cell in column.cells]
+    wrapped = rf"\parbox[t]{{{ems * WIDER:.1f}em}}{{\raggedright %s\strut}}"
+    return [(wrapped if width(cell) > ems else "%s") % _latex(cell) for cell in column.cells]
+
+
+def _fit(table: Table) -> tuple[str, list[float]]:
+    """The largest type in which the table fits the line, and its columns' widths."""
+    for size, line in _SIZES.items():
+        widths = table.fit(line, GAP)
+        if sum(widths) + GAP * (len(widths) - 1) <= line:
+            return size, widths
+    return size, widths
 
 
 def render(table: Table) -> str:
     """A `table` float as wide as the line, or a `longtable`."""
-    size = next((size for size, line in _SIZES.items() if table.width(0.8) <= line), r"\scriptsize")
+    size, widths = _fit(table)
     alignment = "".join("c" if column.numeric else "l" for column in table.columns)
     preamble = rf"{{@{{\extracolsep{{\fill}}}}{alignment}@{{}}}}"
     caption = rf"\caption{{{_latex(literal(table.caption))}}}\label{{tab:{table.name}}}"
     head = [r"\toprule", " & ".join(_latex(column.header) for column in table.columns) + r" \\", r"\midrule"]
-    rows = [" & ".join(row) + r" \\" for row in zip(*map(_cells, table.columns), strict=True)]
+    rows = [" & ".join(row) + r" \\" for row in zip(*map(_cells, table.columns, widths), strict=True)]
     notes = [rf"{{\footnotesize\raggedright\noindent {_latex(note)}\par}}" for note in table.notes]
-    spacing = rf"{size}\setlength{{\tabcolsep}}{{0.4em}}"
+    spacing = rf"{size}\setlength{{\tabcolsep}}{{{GAP / 2}em}}"
     if len(rows) <= PAGE_ROWS:
         lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}[htbp]", caption + r"\smallskip", spacing]
         lines += [rf"\noindent\begin{{tabular*}}{{\linewidth}}{preamble}", *head, *rows, r"\bottomrule"]

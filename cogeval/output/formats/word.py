@@ -14,6 +14,7 @@ from cogeval.output.layout import Column, Table
 from cogeval.output.text import Span, Text, width
 
 GAP = 1.4  # ems for a cell's margins, and to spare
+PORTRAIT_EMS = 45  # an upright page at 10 points
 
 
 def _write(paragraph: Any, text: Text) -> Any:
@@ -68,7 +69,8 @@ def render(table: Table) -> bytes:
     document = docx.Document()
     properties = document.core_properties
     properties.title, properties.author, properties.comments = table.caption, "", ""
-    ems = table.width(GAP) + GAP
+    widths = [each + GAP for each in table.fit(PORTRAIT_EMS, GAP)]
+    ems = sum(widths)
     line, size = _set_page(document, ems)
     document.add_paragraph().add_run("Table 1").bold = True
     _write(document.add_paragraph(), (Span(table.caption, "italic"),)).paragraph_format.space_after = Pt(8)
@@ -76,8 +78,8 @@ def render(table: Table) -> bytes:
     grid.autofit = False
     grid.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeat it on every page
     by_column = zip(*(row.cells for row in grid.rows), strict=True)
-    for column, track, cells in zip(table.columns, grid.columns, by_column, strict=True):
-        track.width = share = Pt(line * (column.width + GAP) / ems)
+    for column, needed, track, cells in zip(table.columns, widths, grid.columns, by_column, strict=True):
+        track.width = share = Pt(line * needed / ems)
         for cell in cells:
             cell.width = share
         _fill(list(cells), column, size)
