@@ -16,6 +16,10 @@ from cogeval.core.progress import say
 OPT_OUT = "COGEVAL_NO_INSTALL"
 
 
+def forbidden() -> bool:
+    return os.environ.get(OPT_OUT, "0") not in ("", "0")
+
+
 def _prefix(name: str, specs: Sequence[str]) -> Path:
     key = hashlib.sha256(" ".join(sorted(specs)).encode()).hexdigest()[:8]
     return cache_dir() / "environments" / f"{name}-{key}"
@@ -31,7 +35,7 @@ def ensure_environment(name: str, specs: Sequence[str], purpose: str) -> Path:
     """The folder of an environment with the packages `specs`, installed on first use."""
     if found := installed_environment(name, specs):
         return found
-    if os.environ.get(OPT_OUT, "0") not in ("", "0"):
+    if forbidden():
         raise SetupError(
             f"No suitable {purpose} was found, and {OPT_OUT} forbids fetching it. Install it, or unset that."
         )
