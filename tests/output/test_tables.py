@@ -51,8 +51,9 @@ def test_names_stay_text(tmp_path, suffix):
 
 
 def test_names_stay_text_in_latex():
-    source = ce.apa_table(bayes_factors([*NAMES, "[1]", "Größe β"], log_bf=0.0), format="latex")
+    source = ce.apa_table(bayes_factors([*NAMES, "[1]", "Größe β"]), format="latex")
     body = source.split("\\midrule\n")[1].split("\\bottomrule")[0]
+    body = re.sub(r"\\parbox.*?\\raggedright |\\strut\}", "", body)
     assert [line.split(" & GCM")[0] for line in body.splitlines()] == [
         r"a\_b \& 50\% $<$b$>$",
         "=1+1",
