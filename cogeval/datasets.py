@@ -66,7 +66,7 @@ def ragni2016() -> Trials:
     """
     from cogeval.api.prediction import read_trials
 
-    return read_trials(_ragni_path())
+    return read_trials(ragni2016_path())
 
 
 def simulated_reasoners(
@@ -102,7 +102,8 @@ def simulated_reasoners(
     return simulate_reasoners(people, trials, as_int(seed, "seed", minimum=0), bool(individual))
 
 
-def _ragni_path() -> Path:
+def ragni2016_path() -> Path:
+    """Where the checked file is, after fetching it if need be."""
     remedy = f"Save {RAGNI_FOLDER}/{RAGNI_FILE} in a folder, and set COGEVAL_DATA to that folder."
     folder = os.environ.get("COGEVAL_DATA")
     if folder and (supplied := Path(folder).expanduser() / RAGNI_FILE).is_file():

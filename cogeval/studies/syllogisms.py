@@ -25,5 +25,6 @@ def run(seed: int | None = None, workers: int | None = None, executor: Any = Non
     columns = ["model", "kind", "paper", "accuracy", "error", "conf_low", "conf_high", "status", "reason"]
     published = printed.merge(scored.tidy())[columns]
     record["settings"]["curves"] = curves.run["settings"]
+    record["title"] = "Syllogism study"
     record["notes"] = [*NOTES, *record["notes"], *curves.run.get("notes", ())]
     return Result({**scored.frames(), "published_accuracy": published, **curves.frames()}, record)

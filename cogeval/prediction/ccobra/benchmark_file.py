@@ -52,7 +52,7 @@ class BenchmarkFile:
         self.material = Material(
             test, train, held, bool(spec.corresponding_data), person, background, targets
         )
-        self.trials.extra.drop(columns=[target.column for target in targets[1:]], inplace=True)
+        self.trials = replace(self.trials, extra=self.trials.extra.drop(columns=spec.evaluation_targets[1:]))
 
         base = plan(self.trials, protocol or spec.type, None, None, None, **settings)
         keys = ["id", "sequence", "task", "response"]
