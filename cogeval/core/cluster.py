@@ -1,6 +1,7 @@
 """Running a job on Dask, or on any `concurrent.futures` executor."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
@@ -35,6 +36,8 @@ def run_on(executor: Any, job: Job, parcel: Parcel) -> None:
                         say(f"Running here, one at a time, what cannot be sent to a worker: {error}.")
                         job.report(batch, [])
                         sendable = False
+                if not slots:
+                    time.sleep(1)
                 for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                     finished = _collect(job, running.pop(future), future)
         finally:
@@ -63,12 +66,8 @@ def _connected(executor: Any, parcel: Parcel) -> Iterator[tuple[Submit, Callable
         if isinstance(executor, str):
             executor = stack.enter_context(_dask_client(executor))
         if hasattr(executor, "get_executor"):
-            # Scattered data are lost with their worker, whereas Dask can repeat a task.
-            shared = executor.submit(Parcel, parcel.token, parcel.content, key=f"cogeval-{parcel.token}")
-            pool = executor.get_executor(pure=False)
-            if not executor.nthreads():
-                say("Waiting for Dask workers to join the scheduler.")
-            yield lambda items: pool.submit(_run, shared, items, code), lambda: len(executor.nthreads()) or 1
+            dask = _Dask(executor, parcel, code)
+            yield dask.submit, dask.capacity
         elif hasattr(executor, "submit"):
             slots = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
             yield lambda items: executor.submit(_run, parcel, items, code), lambda: slots
@@ -77,6 +76,31 @@ def _connected(executor: Any, parcel: Parcel) -> Iterator[tuple[Submit, Callable
                 "executor must be a Dask client, the address of a Dask scheduler or a concurrent.futures "
                 f"executor, not a {type(executor).__name__}."
             )
+
+
+class _Dask:
+    """Names a worker for each batch: left alone, Dask queues them all on the one that holds the function."""
+
+    def __init__(self, client: Any, parcel: Parcel, code: str) -> None:
+        self.client, self.code = client, code
+        # Scattered data are lost with their worker, whereas Dask can repeat a task.
+        self.parcel = client.submit(Parcel, parcel.token, parcel.content, key=f"cogeval-{parcel.token}")
+        self.assigned: dict[str, list[Future[bytes]]] = {}
+        if not client.nthreads():
+            say("Waiting for Dask workers to join the scheduler.")
+
+    def capacity(self) -> int:
+        self.assigned = {
+            worker: [future for future in self.assigned.get(worker, []) if not future.done()]
+            for worker in self.client.nthreads()
+        }
+        return len(self.assigned)
+
+    def submit(self, items: bytes) -> Future[bytes]:
+        worker = min(self.assigned, key=lambda worker: len(self.assigned[worker]))
+        pool = self.client.get_executor(pure=False, workers=[worker], allow_other_workers=True)
+        self.assigned[worker].append(pool.submit(_run, self.parcel, items, self.code))
+        return self.assigned[worker][-1]
 
 
 def _dask_client(address: str) -> Any:
