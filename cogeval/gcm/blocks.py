@@ -104,7 +104,7 @@ class Share(Scalar):
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """The ideal learner, who sees exemplars (`points`) with their labels as often as `counts` says."""
+    """The ideal learner, who sees the exemplars with their labels as often as `counts` says."""
 
     space: Space
     counts: np.ndarray
@@ -194,7 +194,13 @@ class Simplex(Block):
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         if self.size and (self.above or self.learner):
             return self._proposal.resample(rng, count).T
-        return super().draw(rng, count)
+        # Logs of gamma variables, in a form that does not underflow for a small alpha.
+        alpha, shape = self.alpha[:, None], (len(self.alpha), count)
+        return (
+            2
+            * self.basis.T
+            @ (np.log(rng.gamma(alpha + 1, size=shape)) - rng.exponential(size=shape) / alpha)
+        )
 
 
 def _log_share_of_orders(above: tuple[tuple[int, tuple[int, ...]], ...]) -> float:

@@ -70,6 +70,11 @@ class Sample:
         ]
 
     @property
+    def place(self) -> list[str]:
+        """What a seed depends on: the condition and person, but not the name of the file."""
+        return [label for key, label in self.labels.items() if key != "dataset"]
+
+    @property
     def hash(self) -> str:
         """Of the observations alone. The people's hashes add up to that of their group."""
         total, design = 0, self.design

@@ -23,6 +23,8 @@ from cogeval.priors import (
 )
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cogeval.evidence.problem import Problem
     from cogeval.gcm.predictor import GCMPredictor
 
@@ -164,6 +166,12 @@ class GCM(Specification):
         from cogeval.gcm.problems import problems
 
         return problems(self, data, name or self.name, seed)
+
+    def prior(self, design: Any) -> "pd.DataFrame":
+        """The marginal prior density of each free parameter on a design (a path, a frame or category data)."""
+        from cogeval.gcm.densities import prior_table
+
+        return prior_table(self, design)
 
     def as_predictor(self, stimuli: Any = None, condition: str | None = None) -> "GCMPredictor":
         """This model for `benchmark`: fitted to the other people, and adapting through its posterior.

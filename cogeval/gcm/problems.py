@@ -70,12 +70,16 @@ def samples(model: GCM, data: CategoryData) -> Iterator[tuple[Sample, list[Sampl
         yield condition, condition.people() if model.people == "separate" else [condition]
 
 
+def most_trials(samples: list[Sample]) -> int:
+    return max(int(sample.counts.sum()) for sample in samples)
+
+
 def cases(model: GCM, data: CategoryData, name: str, seed: int) -> Iterator[Case]:
     for condition, own in samples(model, data):
-        parts = split(model, condition.design, trials=max(int(sample.counts.sum()) for sample in own))
+        parts = split(model, condition.design, most_trials(own))
         for sample in own:
             # A constant of each person's own, so that errors are independent and add up as they are said to.
-            rng = np.random.default_rng(derive_seed(seed, "constant", name, *sample.labels.values()))
+            rng = np.random.default_rng(derive_seed(seed, "constant", name, *sample.place))
             tolerance = 0.003 if len(own) == 1 else 0.006
             found = []
             for part in parts:
