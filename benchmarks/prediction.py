@@ -19,11 +19,12 @@ from cogeval.core.paths import shipped
 
 THEORIES = ["atmosphere", "conversion", "matching", "mental_models", "phm", "psycop", "verbal_models"]
 
-# The nine models as CCOBRA's users write them.
+# The nine models as CCOBRA classes. The MFA that comes with CCOBRA wraps each training trial in its helper
+# class, which takes most of CCOBRA's time; so it is timed both that way and with the plain functions.
 CLASSES = """
 import collections, csv, random
 import ccobra
-from ccobra.syllogistic import decode_response, encode_response, encode_task
+from ccobra.syllogistic import Syllogism, decode_response, encode_response, encode_task
 
 class Base(ccobra.CCobraModel):
     def __init__(self, name):
@@ -42,16 +43,24 @@ class Theory(Base):
     def predict(self, item, **kwargs):
         return decode_response(random.choice(self.allowed[encode_task(item.task)]), item.task)
 
-class MostFrequent(Base):
+class LeanMFA(Base):
+    def encode(self, item, response):
+        return encode_task(item.task), encode_response(response, item.task)
+
     def pre_train(self, dataset):
         self.counts = collections.defaultdict(collections.Counter)
         for person in dataset:
             for trial in person:
-                task = trial["item"].task
-                self.counts[encode_task(task)][encode_response(trial["response"], task)] += 1
+                task, response = self.encode(trial["item"], trial["response"])
+                self.counts[task][response] += 1
 
     def predict(self, item, **kwargs):
         return decode_response(self.counts[encode_task(item.task)].most_common(1)[0][0], item.task)
+
+class UsualMFA(LeanMFA):
+    def encode(self, item, response):
+        syllogism = Syllogism(item)
+        return syllogism.encoded_task, syllogism.encode_response(response)
 """
 
 
@@ -65,9 +74,9 @@ def measure(*command: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def write_benchmark_file(folder: Path, data: Path) -> Path:
+def write_benchmark_file(folder: Path, data: Path, mfa: str) -> Path:
     table = str(shipped("data") / "syllogism_theories.csv")
-    models = [("Uniform", {"name": "random"}), ("MostFrequent", {"name": "mfa"})]
+    models = [("Uniform", {"name": "random"}), (mfa, {"name": "mfa"})]
     models += [("Theory", {"name": name, "table": table}) for name in THEORIES]
     content = {
         "type": "adaption",
@@ -83,20 +92,23 @@ def write_benchmark_file(folder: Path, data: Path) -> Path:
 
 def beside_peer(folder: Path) -> None:
     """Both commands write a table of trials and an HTML report."""
-    data, programs = ce.datasets.ragni2016_path(), Path(sys.executable).parent
-    bench, ours = write_benchmark_file(folder, data), [programs / "cogeval", "benchmark", "--seed", 1]
-    peer, _ = measure(programs / "ccobra", bench, "--output", "file", "--save", folder / "theirs.csv")
-    print(f"ccobra, nine classes       {peer:6.2f} s")
-    names = ",".join(["random", "mfa", *THEORIES])
+    ce.datasets.ragni2016()
+    data, programs = ce.datasets.local_ragni2016(), Path(sys.executable).parent
+    ours, names = [programs / "cogeval", "benchmark", "--seed", 1], ",".join(["random", "mfa", *THEORIES])
     runs = [measure(*ours, data, "--models", names, "--out", folder / f"run{run}")[0] for run in range(5)]
     built_in = statistics.median(runs)
-    print(f"cogeval, nine built-in     {built_in:6.2f} s  {peer / built_in:5.1f}x (median of 5)")
-    classes, _ = measure(*ours, bench, "--out", folder / "classes", "--ccobra-csv", folder / "ours.csv")
-    print(f"cogeval, the same classes  {classes:6.2f} s  {peer / classes:5.1f}x")
-    first, second = (
-        pd.read_csv(folder / f"{name}.csv").query("model == 'mfa'") for name in ("ours", "theirs")
-    )
-    print(f"The deterministic class has the same rows in both result tables: {first.equals(second)}")
+    print(f"cogeval, nine built-in models: {built_in:.2f} s (median of 5)")
+    for mfa in ("UsualMFA", "LeanMFA"):
+        bench, tables = write_benchmark_file(folder, data, mfa), [folder / "theirs.csv", folder / "ours.csv"]
+        peer, _ = measure(programs / "ccobra", bench, "--output", "file", "--save", tables[0])
+        classes, _ = measure(*ours, bench, "--out", folder / mfa, "--ccobra-csv", tables[1])
+        pd.testing.assert_frame_equal(
+            *(pd.read_csv(one).query("model == 'mfa'") for one in tables), check_dtype=False
+        )
+        print(
+            f"Nine classes with {mfa}: ccobra {peer:.1f} s, cogeval {classes:.2f} s ({peer / classes:.1f}x)"
+        )
+        print(f"  the built-in models are {peer / built_in:.1f}x faster than that")
 
 
 def million(folder: Path) -> None:

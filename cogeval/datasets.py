@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from cogeval.core.arguments import as_int
 from cogeval.core.errors import InputError, SetupError
+from cogeval.core.hashing import file_hash
 from cogeval.core.paths import cache_dir
 from cogeval.core.progress import say
 
@@ -24,6 +24,7 @@ RAGNI_FOLDER = (
     "https://raw.githubusercontent.com/CognitiveComputationLab/ccobra/"
     "fa6e8aa8d0b8cde486b0c6f108d87d7c3e64a40b/benchmarks/syllogistic/data"
 )
+_REMEDY = f"Save {RAGNI_FOLDER}/{RAGNI_FILE} in a folder, and set COGEVAL_DATA to that folder."
 MAX_SIMULATED_TRIALS = 20_000_000
 
 
@@ -64,9 +65,10 @@ def ragni2016() -> Trials:
     >>> import cogeval as ce
     >>> trials = ce.datasets.ragni2016()  # doctest: +SKIP
     """
-    from cogeval.api.prediction import read_trials
+    from cogeval.prediction.reading import read_trials
+    from cogeval.syllogisms.domain import Syllogisms
 
-    return read_trials(ragni2016_path())
+    return read_trials(local_ragni2016() or _fetch_ragni2016(), {}, None, None, [Syllogisms()])
 
 
 def simulated_reasoners(
@@ -102,29 +104,28 @@ def simulated_reasoners(
     return simulate_reasoners(people, trials, as_int(seed, "seed", minimum=0), bool(individual))
 
 
-def ragni2016_path() -> Path:
-    """Where the checked file is, after fetching it if need be."""
-    remedy = f"Save {RAGNI_FOLDER}/{RAGNI_FILE} in a folder, and set COGEVAL_DATA to that folder."
+def local_ragni2016() -> Path | None:
+    """The checked file in `COGEVAL_DATA` or the cache, if it is there."""
     folder = os.environ.get("COGEVAL_DATA")
     if folder and (supplied := Path(folder).expanduser() / RAGNI_FILE).is_file():
-        if not _is_pinned(supplied):
-            raise SetupError(f"{supplied} is not the published file: its SHA-256 differs. {remedy}")
+        if file_hash(supplied) != RAGNI_SHA256:
+            raise SetupError(f"{supplied} is not the published file: its SHA-256 differs. {_REMEDY}")
         return supplied
     cached = cache_dir() / "data" / RAGNI_FILE
-    if cached.is_file() and _is_pinned(cached):
-        return cached
+    return cached if cached.is_file() and file_hash(cached) == RAGNI_SHA256 else None
+
+
+def _fetch_ragni2016() -> Path:
     if os.environ.get("COGEVAL_NO_DOWNLOAD", "0") not in ("", "0"):
-        raise SetupError(f"{RAGNI_FILE} was not found, and COGEVAL_NO_DOWNLOAD forbids fetching it. {remedy}")
+        raise SetupError(
+            f"{RAGNI_FILE} was not found, and COGEVAL_NO_DOWNLOAD forbids fetching it. {_REMEDY}"
+        )
 
     import pooch
 
     url = f"{(os.environ.get('COGEVAL_DATA_URL') or RAGNI_FOLDER).rstrip('/')}/{RAGNI_FILE}"
     say(f"Fetching {RAGNI_FILE} (2.5 MB) into the cache. Set COGEVAL_NO_DOWNLOAD=1 to forbid this.")
     try:
-        return Path(pooch.retrieve(url, f"sha256:{RAGNI_SHA256}", RAGNI_FILE, cached.parent))
+        return Path(pooch.retrieve(url, f"sha256:{RAGNI_SHA256}", RAGNI_FILE, cache_dir() / "data"))
     except (OSError, ValueError) as error:  # the network or disk; a wrong hash
-        raise SetupError(f"Could not fetch {url}: {error}\n{remedy}") from error
-
-
-def _is_pinned(path: Path) -> bool:
-    return hashlib.sha256(path.read_bytes()).hexdigest() == RAGNI_SHA256
+        raise SetupError(f"Could not fetch {url}: {error}\n{_REMEDY}") from error

@@ -61,6 +61,7 @@ class Predictions:
     split: str | None = None
     note: str | None = None
     reason: str | None = None
+    guess_rate: float = np.nan  # of a model that has mixed itself with guessing
 
 
 @runtime_checkable

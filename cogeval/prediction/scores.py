@@ -37,7 +37,7 @@ def score(predictions: Predictions, job: Job, kind: str, keep_probabilities: boo
     tested = job.folds.tested[trials.person]
     rows = slice(None) if tested.all() else np.flatnonzero(tested)
     given, offered, chosen = predictions.probabilities[rows], trials.offered[rows], trials.chosen[rows]
-    mixed, rate, note = given, np.nan, None
+    mixed, rate, note = given, predictions.guess_rate, None
     if (offered & (given == 0)).any() or (trials.multiple and (given == 1).any()):
         rates, note = guess_rates(predictions.probabilities, job)
         rate = float(rates[job.folds.tested].mean())

@@ -1,5 +1,6 @@
 """Means, paired differences and ratios, with the person as the unit. Arrays have a row for each person."""
 
+import gc
 from itertools import combinations
 
 import numpy as np
@@ -32,7 +33,18 @@ def paired_differences(values: pd.DataFrame) -> pd.DataFrame:
         return table.assign(p_value=np.nan, p_holm=np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):  # equal differences have no spread
         p_value = np.where(differences.any(axis=0), DescrStatsW(differences).ttest_mean()[1], 1)
-    return table.assign(p_value=p_value, p_holm=multipletests(p_value, method="holm")[1])
+    return table.assign(p_value=p_value, p_holm=_holm(p_value))
+
+
+def _holm(p_values: np.ndarray) -> np.ndarray:
+    """statsmodels collects all garbage here, which is slow unless the heap is set aside."""
+    if gc.get_freeze_count():  # the caller has seen to that
+        return multipletests(p_values, method="holm")[1]
+    gc.freeze()
+    try:
+        return multipletests(p_values, method="holm")[1]
+    finally:
+        gc.unfreeze()
 
 
 def ratios(values: np.ndarray, reference: np.ndarray) -> dict[str, np.ndarray]:

@@ -82,6 +82,8 @@ class Syllogisms:
             np.array([options.index(name) if name in options else k for k, name in enumerate(reverses)]),
         )
         cues = np.stack([theory().table(tasks, options) for theory in (Logic, *THEORIES)], axis=-1)
+        surface = [[_surface(task, option) for option in options] for task in tasks]
+        cues = np.concatenate([cues, surface], axis=-1)
         validity = tuple(_validity(task, letters) for task in tasks)
         return Design(np.array(list(columns.values()), float).T, tuple(columns), mirror, validity, cues)
 
@@ -92,6 +94,14 @@ def _is_task(text: str) -> bool:
     except Malformed:
         return False
     return True
+
+
+def _surface(task: str, option: str) -> tuple[int, int, int]:
+    """Whether an option repeats each premise's quantifier, and runs with (1) or against the figure (-1)."""
+    if option not in CONCLUSIONS[:-1]:
+        return 0, 0, 0
+    figural = {"1": 1, "2": -1}.get(task[2], 0) * (1 if option.endswith("ac") else -1)
+    return option[0] == task[0], option[0] == task[1], figural
 
 
 def _validity(task: str, letters: str) -> str:

@@ -17,7 +17,7 @@ from cogeval.core.errors import InputError
 from cogeval.core.hashing import file_hash
 from cogeval.prediction import statistics
 from cogeval.prediction.benchmark import Plan, plan
-from cogeval.prediction.ccobra.export import target_columns
+from cogeval.prediction.ccobra.export import TargetColumns
 from cogeval.prediction.ccobra.notation import KEYS, Written, as_text
 from cogeval.prediction.ccobra.predictor import as_predictions, run
 from cogeval.prediction.ccobra.records import GROUP, Row, rows_of
@@ -135,9 +135,9 @@ class BenchmarkFile:
     def ccobra_rows(self, name: str) -> pd.DataFrame:
         """A model's part of CCOBRA's result table."""
         columns = {"model": name, **self.material.test[list(KEYS)]}
-        for target, (handler, scores) in enumerate(zip(self.handlers, self.target_scores[name], strict=True)):
+        for target, scores in enumerate(self.target_scores[name]):
             with blamed(lambda: f"An encoder failed on the predictions of {name!r}"):
-                columns |= target_columns(handler, self._rows, self._predicted(name, target), scores)
+                columns |= self._columns[target](self._predicted(name, target), scores)
         return pd.DataFrame(columns)
 
     @cached_property
@@ -156,6 +156,14 @@ class BenchmarkFile:
     @cached_property
     def _rows(self) -> list[Row]:
         return rows_of(self.material.test, self.spec.evaluation_targets)
+
+    @cached_property
+    def _columns(self) -> list[TargetColumns]:
+        items = [row.item() for row in self._rows]
+        return [
+            TargetColumns(one, items, [row.target(one.data_column) for row in self._rows])
+            for one in self.handlers
+        ]
 
     def _score(self, name: str) -> Scores:
         job = replace(self.plan.job, name=name)

@@ -1,6 +1,7 @@
 """CCOBRA's result table."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -33,31 +34,44 @@ def _sorted(answers: pd.Series) -> pd.Series:
     return answers.map(lambda answer: "|".join(sorted(answer.split("|"))), na_action="ignore").astype(str)
 
 
-def target_columns(
-    handler: Any, rows: Sequence[Any], predicted: Sequence[Any], scores: Any
-) -> dict[str, Any]:
-    """One target's columns for a CCOBRA model, with the benchmark file's encoders."""
-    column = handler.data_column
-    suffix = "" if column == "response" else f"_{column}"
-    truths = [row.target(column) for row in rows]
-    columns = {
-        f"truth{suffix}": list(map(as_text, truths)),
-        f"prediction{suffix}": list(map(as_text, predicted)),
-        f"score_{column}": scores,
-    }
-    items = [row.item() for row in rows] if handler.task_encoders or handler.resp_encoders else []
-    if encoders := handler.task_encoders:
-        columns[f"task_enc{suffix}"] = [
-            encoders[item.domain].encode_task(item.task) if item.domain in encoders else None
-            for item in items
-        ]
-    if encoders := handler.resp_encoders:
-        for role, values in (("truth", truths), ("prediction", predicted)):
-            columns[f"{role}_enc_{column}"] = [
-                _encode(encoders.get(item.domain), value, item)
-                for value, item in zip(values, items, strict=True)
+class TargetColumns:
+    """One target's columns for CCOBRA models, with the benchmark file's encoders."""
+
+    def __init__(self, handler: Any, items: Sequence[Any], truths: Sequence[Any]) -> None:
+        self.handler, self.items, self.truths = handler, items, truths
+        self.suffix = "" if handler.data_column == "response" else f"_{handler.data_column}"
+
+    def __call__(self, predicted: Sequence[Any], scores: Any) -> dict[str, Any]:
+        column = self.handler.data_column
+        truth, encoded = self._shared
+        return {
+            f"truth{self.suffix}": truth,
+            f"prediction{self.suffix}": list(map(as_text, predicted)),
+            f"score_{column}": scores,
+            **encoded,
+            **self._encoded("prediction", predicted),
+        }
+
+    @cached_property
+    def _shared(self) -> tuple[list[str], dict[str, Any]]:
+        """What is the same for every model."""
+        columns = {}
+        if encoders := self.handler.task_encoders:
+            columns[f"task_enc{self.suffix}"] = [
+                encoders[item.domain].encode_task(item.task) if item.domain in encoders else None
+                for item in self.items
             ]
-    return columns
+        return list(map(as_text, self.truths)), columns | self._encoded("truth", self.truths)
+
+    def _encoded(self, role: str, responses: Sequence[Any]) -> dict[str, Any]:
+        if not (encoders := self.handler.resp_encoders):
+            return {}
+        pairs = zip(responses, self.items, strict=True)
+        return {
+            f"{role}_enc_{self.handler.data_column}": [
+                _encode(encoders.get(item.domain), one, item) for one, item in pairs
+            ]
+        }
 
 
 def _encode(encoder: Any, response: Any, item: Any) -> str | None:

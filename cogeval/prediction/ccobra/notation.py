@@ -86,7 +86,7 @@ def _parsed(text: str, convert: bool) -> tuple[tuple[tuple[Any, ...], ...], ...]
 
 def nested(text: str, convert: bool = True) -> list[list[list[Any]]]:
     """New lists from text that is parted by |, then /, then ;."""
-    return [[list(part) for part in one] for one in _parsed(text, convert)]
+    return [list(map(list, one)) for one in _parsed(text, convert)]
 
 
 def as_text(value: Any) -> str:

@@ -1,6 +1,7 @@
 """The items and training records that CCOBRA's models are handed, made so that no model can spoil them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -12,26 +13,44 @@ from cogeval.prediction.trials import MULTIPLE
 GROUP = "_unique_id"  # CCOBRA's column of who is who
 
 
+def _initialise(
+    item: Item, identifier: Any, domain: str, task: str, resp_type: str, choices: str, sequence_number: Any
+) -> None:
+    """What `Item.__init__` does, but remembering which words are numbers."""
+    item.identifier, item.response_type, item.task_str = identifier, resp_type, task
+    item.task = [premise.split(";") for premise in task.split("/") if premise]
+    item.choices_str, item.choices = choices, nested(choices)
+    item.domain, item.sequence_number = domain, sequence_number
+
+
+@contextmanager
+def quick_items() -> Iterator[None]:
+    """Speed up the items that models make: CCOBRA's `Syllogism(item)` makes one, at ten times this cost."""
+    original, Item.__init__ = Item.__init__, _initialise
+    try:
+        yield
+    finally:
+        Item.__init__ = original
+
+
 class Row:
     """A row of data, from which items and records are made anew: many times faster than copying them."""
 
     def __init__(self, cells: dict[str, Any], targets: Sequence[str]) -> None:
         self.cells, self.targets = cells, targets
+        self._item = (
+            cells["id"],
+            cells["domain"],
+            str(cells["task"]),
+            cells["response_type"],
+            str(cells["choices"]),
+            cells["sequence"],
+        )
         self.aux = {name: value for name, value in cells.items() if name not in (*KEYS, *targets, GROUP)}
 
     def item(self) -> Item:
-        cells, item = self.cells, Item.__new__(Item)
-        task, choices = str(cells["task"]), str(cells["choices"])
-        vars(item).update(
-            identifier=cells["id"],
-            response_type=cells["response_type"],
-            task_str=task,
-            task=[premise.split(";") for premise in task.split("/") if premise],
-            choices_str=choices,
-            choices=nested(choices),
-            domain=cells["domain"],
-            sequence_number=cells["sequence"],
-        )
+        item = Item.__new__(Item)
+        _initialise(item, *self._item)
         return item
 
     def target(self, column: str) -> Any:

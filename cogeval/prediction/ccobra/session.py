@@ -10,7 +10,7 @@ from ccobra import CCobraModel
 
 from cogeval.core.errors import InputError
 from cogeval.prediction.ccobra.notation import plain
-from cogeval.prediction.ccobra.records import Records, Row, by_person, rows_of
+from cogeval.prediction.ccobra.records import Records, Row, by_person, quick_items, rows_of
 from cogeval.prediction.isolation import blamed, fresh_copy, seeded
 from cogeval.prediction.model import Job
 from cogeval.prediction.source import Source
@@ -57,7 +57,7 @@ class Session:
 
     def __call__(self, people: list[int]) -> list[Outcome]:
         self.source.model()
-        with self.source.active():
+        with self.source.active(), quick_items():
             return [self._run(person) for person in people]
 
     @cached_property
@@ -97,10 +97,7 @@ class Session:
         return self._trained[key]
 
     def _pre_train(self, model: Any, fold: int) -> None:
-        if (
-            self.material.train is not None
-            and getattr(model.pre_train, "__func__", None) is not CCobraModel.pre_train
-        ):
+        if self.material.train is not None and _defines(model, "pre_train"):
             held = self.material.train_fold
             model.pre_train(
                 [records.get() for key, records in self._training.items() if held.get(key) != fold]
@@ -158,10 +155,16 @@ class Session:
             where = f"Model {self.job.name!r}, {self.job.trials.where(index)}"
             raise InputError(f"{where}: {type(error).__name__}: {error}{hint}.") from error
         for target in self.material.targets if self.job.protocol == "adaption" else ():
-            if adapt := getattr(model, target.adapt or "", None):
+            if target.adapt and _defines(model, target.adapt):
                 full = row.full()
-                adapt(row.item(), full.pop(target.column), **full)
+                getattr(model, target.adapt)(row.item(), full.pop(target.column), **full)
         return predictions
+
+
+def _defines(model: Any, hook: str) -> bool:
+    """Whether the model has this hook, other than the empty one that it inherits."""
+    method = getattr(model, hook, None)
+    return method is not None and getattr(method, "__func__", method) is not getattr(CCobraModel, hook, None)
 
 
 def _end(model: Any, identifier: Any) -> list[str]:
