@@ -1,0 +1,46 @@
+# The one way in which R calls Python.
+
+fail <- function(...) {
+  stop(errorCondition(paste0(...), class = "cogeval_error"))
+}
+
+# Calls the Python function `.name` with the arguments of the wrapper that calls this; `...` replaces some.
+# In a method, `object` only serves the dispatch.
+delegate <- function(.name, ...) {
+  parameters <- setdiff(names(formals(sys.function(sys.parent()))), c("object", "..."))
+  wrapper <- parent.frame()
+  arguments <- sapply(parameters, get, envir = wrapper, simplify = FALSE)
+  arguments[...names()] <- list(...)
+  invoke(NULL, .name, arguments)
+}
+
+# Calls a method of `owner`, or of the Python package if that is NULL; reads an attribute if `arguments` is NULL.
+invoke <- function(owner, name, arguments) {
+  if ("seed" %in% names(arguments) && is.null(arguments[["seed"]])) {
+    arguments[["seed"]] <- sample.int(.Machine$integer.max, 1) # so that set.seed() repeats the run
+  }
+  random_state <- global_values(".Random.seed")
+  on.exit(swap_globals(".Random.seed", random_state)) # models in R are seeded for each person
+  recipe <- list(owner = owner, name = name, arguments = arguments)
+  reply <- plain_errors(reticulate::py_to_r(evaluate(bridge()$invoke, recipe)))
+  for (text in reply[[2]]) warning(text, call. = FALSE)
+  unpack(reply[[1]], recipe)
+}
+
+evaluate <- function(python_function, recipe) {
+  arguments <- recipe$arguments
+  if (!is.null(arguments)) {
+    named <- nzchar(rep_len(c(names(arguments), ""), length(arguments)))
+    arguments <- lapply(arguments, to_python)
+    arguments <- list(positional = unname(arguments[!named]), named = as_dict(arguments[named]))
+  }
+  python_function(to_python(recipe$owner), recipe$name, arguments)
+}
+
+plain_errors <- function(code) {
+  tryCatch(code, python.builtin.Exception = function(error) {
+    # Other errors keep their type's name; reticulate::py_last_error() has the traceback.
+    expected <- inherits(error, "cogeval.core.errors.CogevalError") || reticulate::py_has_attr(error, "r_class")
+    fail(if (!expected) paste0(sub(".*[.]", "", class(error)[1]), ": "), reticulate::py_str(error))
+  })
+}
