@@ -121,7 +121,7 @@ class Table:
         cells = self._column(column)
         if labels is not None:  # pandas writes the label 1 as 1.0 in a column with gaps
             spelled = {f"{label}.0": label for label in labels if f"{label}.0" not in labels}
-            cells = cells.renamed([spelled.get(text, text) for text in cells.texts])
+            cells = cells.renamed([spelled.get(text) or text for text in cells.texts])
         missing = cells.texts == ""
         written = cells.texts == "NA"
         if written.any():

@@ -1,31 +1,22 @@
 """Local worker processes, which stay for a minute after a job so that the next need not import anew."""
 
+import atexit
 import os
-import signal
 import sys
 import threading
-import time
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from cogeval.core.job import Job
+from cogeval.core.process import Worker
 from cogeval.core.progress import say
 from cogeval.core.shipping import Parcel, next_batch_size, pack_items, run_batch, unpack_outcomes
 from cogeval.core.sources import user_modules
 
 GRACE_SECONDS = 0.5  # a job that ends sooner would not repay starting a process
-IDLE_SECONDS = 60
-ENVIRONMENT = {
-    **dict.fromkeys(
-        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-    ),
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # loky would take the import of TensorFlow for a leak
-}
 
-_idle: list[tuple[object, Any]] = []  # one-process executors, each with the surroundings it started in
+_idle: list[tuple[object, Worker]] = []  # each with the surroundings that it is fit for
 
 
 @contextmanager
@@ -47,7 +38,7 @@ class _Helper(threading.Thread):
     def __init__(self, job: Job, parcel: Parcel, processes: int, cores: int, batch: list[int]) -> None:
         super().__init__(daemon=True)
         self.job, self.parcel, self.processes, self.cores, self.batch = job, parcel, processes, cores, batch
-        self.executor: Any = None
+        self.worker: Worker | None = None
         self.edits: object = None
         self.busy = False
         self.stopped = threading.Event()
@@ -68,12 +59,7 @@ class _Helper(threading.Thread):
                 self.job.report(batch, outcomes)
         except Exception as error:
             if not self.stopped.is_set():
-                cause = (
-                    "it was killed, perhaps for lack of memory"
-                    if isinstance(error, BrokenExecutor)
-                    else error
-                )
-                say(f"Going on without one of the workers: {cause}.")
+                say(f"Going on without one of the workers: {error}.")
         finally:
             self.job.report(self.batch, [])
 
@@ -81,23 +67,22 @@ class _Helper(threading.Thread):
         """Keep a worker that is at rest; kill a busy one, with the Stan processes that it started."""
         with self.lock:
             self.stopped.set()
-            if self.executor is not None and self.busy:
-                self.executor.shutdown(kill_workers=True)
-            elif self.executor is not None:
+            if self.worker is not None and self.busy:
+                self.worker.kill()
+            elif self.worker is not None:
                 # The tasks' own changes, such as TensorFlow's to the environment, were made there too.
-                _idle.append(((_surroundings(), self.edits), self.executor))
+                _idle.append(((_surroundings(), self.edits), self.worker))
 
     def _send(self, parcel: Parcel, batch: list[int]) -> bytes:
         items = pack_items(self.job, batch)
         with self.lock:
             if self.stopped.is_set():
                 raise InterruptedError
-            if self.executor is None:
+            if self.worker is None:
                 self.edits = _edits()
-                self.executor = _executor((_surroundings(), self.edits))
+                self.worker = _worker_for((_surroundings(), self.edits))
             self.busy = True
-            future = self.executor.submit(run_batch, parcel, items, self.cores)
-        content = future.result()
+        content = self.worker.call(run_batch, parcel, items, self.cores)
         self.busy = False
         return content
 
@@ -113,47 +98,22 @@ def _edits() -> object:
     return {path: path.stat().st_mtime_ns for path in files if path.exists()}
 
 
-def _executor(surroundings: object) -> Any:
-    from loky import ProcessPoolExecutor
-
+def _worker_for(surroundings: object) -> Worker:
     with suppress(IndexError):
         while True:
-            started_in, executor = _idle.pop()
-            with suppress(BrokenExecutor):
-                if started_in == surroundings and executor.submit(os.getpid).result():
-                    return executor
-            executor.shutdown(kill_workers=True)
-    _name_the_interpreter()
-    return ProcessPoolExecutor(
-        1, timeout=IDLE_SECONDS, initializer=_prepare, initargs=(os.getpid(),), env=ENVIRONMENT
-    )
+            fit_for, worker = _idle.pop()
+            with suppress(ChildProcessError):  # it may have ended meanwhile
+                if fit_for == surroundings and worker.call(os.getpid):
+                    return worker
+            worker.kill()
+    return Worker()
 
 
-def _name_the_interpreter() -> None:
-    """Where Python is embedded, `sys.executable` may be the host program, which loky would start."""
-    if not Path(sys.executable or "").name.lower().startswith("python"):
-        candidates = ("bin/python3", "Scripts/python.exe", "python.exe")
-        paths = [Path(sys.exec_prefix, name) for name in candidates]
-        sys.executable = str(next((path for path in paths if path.exists()), sys.executable))
-        for module in ("loky.backend.spawn", "multiprocessing.spawn"):
-            if module in sys.modules:
-                vars(sys.modules[module])["_python_exe"] = sys.executable
+@atexit.register
+def _dismiss() -> None:
+    while _idle:
+        _idle.pop()[1].kill()
 
 
-def _prepare(parent: int) -> None:
-    # The parent deals with Ctrl-C. A handler, unlike ignoring the signal, is not passed on to Stan.
-    signal.signal(signal.SIGINT, lambda *_: None)
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-
-
-def _die_with(parent: int) -> None:
-    import psutil
-
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(parent)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            child.kill()
-    os._exit(1)
+if hasattr(os, "register_at_fork"):  # a fork, as by R's mclapply, must not share its parent's workers
+    os.register_at_fork(after_in_child=_idle.clear)

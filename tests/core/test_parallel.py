@@ -18,6 +18,7 @@ from cogeval.core import workers
 from cogeval.core.errors import InputError
 from cogeval.core.parallel import available_cores, run_tasks
 from tests.core.processes import is_alive, python, wait_for
+from tests.r.environment import rscript
 
 run = partial(run_tasks, label="test")
 
@@ -123,6 +124,15 @@ def test_a_script_without_a_guard_in_an_embedded_python(tmp_path):
         [sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=120
     )
     assert (done.stdout, done.stderr) == ("2\n", "")
+
+
+def test_from_rscript_python_work_is_shared_and_r_functions_stay():
+    code = """
+    run_tasks <- reticulate::import("cogeval.core.parallel")$run_tasks
+    for (pid in list(reticulate::py_eval("lambda _: __import__('os').getpid()"), function(x) Sys.getpid())) {
+      cat(length(unique(run_tasks(pid, 1:2, label = "test", workers = 2))))
+    }"""
+    assert rscript("-e", code) == "21"
 
 
 SAMPLING = """
