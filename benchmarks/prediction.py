@@ -91,13 +91,19 @@ def write_benchmark_file(folder: Path, data: Path, mfa: str) -> Path:
 
 
 def beside_peer(folder: Path) -> None:
-    """Both commands write a table of trials and an HTML report."""
+    """With files, both commands write a table of trials and an HTML report."""
     ce.datasets.ragni2016()
     data, programs = ce.datasets.local_ragni2016(), Path(sys.executable).parent
     ours, names = [programs / "cogeval", "benchmark", "--seed", 1], ",".join(["random", "mfa", *THEORIES])
-    runs = [measure(*ours, data, "--models", names, "--out", folder / f"run{run}")[0] for run in range(5)]
-    built_in = statistics.median(runs)
-    print(f"cogeval, nine built-in models: {built_in:.2f} s (median of 5)")
+    built_in = {
+        label: statistics.median(
+            measure(*ours, data, "--models", names, *options(run))[0] for run in range(5)
+        )
+        for label, options in (
+            ("printed", lambda _: ()),
+            ("with files", lambda run: ("--out", folder / str(run))),
+        )
+    }
     for mfa in ("UsualMFA", "LeanMFA"):
         bench, tables = write_benchmark_file(folder, data, mfa), [folder / "theirs.csv", folder / "ours.csv"]
         peer, _ = measure(programs / "ccobra", bench, "--output", "file", "--save", tables[0])
@@ -108,7 +114,8 @@ def beside_peer(folder: Path) -> None:
         print(
             f"Nine classes with {mfa}: ccobra {peer:.1f} s, cogeval {classes:.2f} s ({peer / classes:.1f}x)"
         )
-        print(f"  the built-in models are {peer / built_in:.1f}x faster than that")
+        for label, seconds in built_in.items():
+            print(f"  nine built-in models, {label}: {seconds:.2f} s ({peer / seconds:.1f}x, median of 5)")
 
 
 def million(folder: Path) -> None:

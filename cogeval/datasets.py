@@ -25,7 +25,7 @@ RAGNI_FOLDER = (
     "fa6e8aa8d0b8cde486b0c6f108d87d7c3e64a40b/benchmarks/syllogistic/data"
 )
 _REMEDY = f"Save {RAGNI_FOLDER}/{RAGNI_FILE} in a folder, and set COGEVAL_DATA to that folder."
-MAX_SIMULATED_TRIALS = 20_000_000
+MAX_SIMULATED_TRIALS = 10_000_000
 
 
 def nosofsky1989(condition: str | None = None) -> Any:

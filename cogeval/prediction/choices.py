@@ -4,6 +4,7 @@ Rows that read alike are examined once.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -77,8 +78,9 @@ def distinct_rows(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def _split(text: str) -> list[str]:
-    return [one.strip() for one in text.split(SEPARATOR)] if text else []
+@lru_cache(maxsize=2**12)
+def _split(text: str) -> tuple[str, ...]:
+    return tuple(one.strip() for one in text.split(SEPARATOR)) if text else ()
 
 
 def _parse(task: str, listed: str, answer: str, kind: str, *, domain: Domain | None) -> Choice:
@@ -131,4 +133,4 @@ def _complete(choice: Choice, unlisted: Sequence[str], multiple: bool, lenient: 
     for one in choice.response:
         if one not in options:
             raise Malformed("response", f"{one!r} is not among the options {', '.join(options)}")
-    return choice._replace(options=options)
+    return Choice(choice.task, options, choice.response, choice.response_type)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
 from cogeval.prediction.baselines import MostFrequent
 from cogeval.prediction.model import Job, Predictions, visible_sum
-from cogeval.prediction.trials import Trials
+from cogeval.prediction.trials import MAX_CELLS, Trials
 
 MAX_NEIGHBOURS = 300  # beyond this many training people a sample votes, which keeps the cost linear
 SHARPNESS = 2.0
@@ -26,7 +27,7 @@ class Neighbours:
             rng = np.random.default_rng(derive_seed(job.seed, "neighbours"))
             voters = np.sort(rng.choice(voters, MAX_NEIGHBOURS, replace=False))
             note = f"Its neighbours are a sample of {MAX_NEIGHBOURS} people. {note or ''}".strip()
-        profiles, answered = _profiles(trials, voters)
+        profiles, answered, task = _profiles(trials, voters)
         # For a multiple choice, leaving out an option is an answer too.
         answers = trials.chosen.astype(float)
         if trials.multiple:
@@ -39,7 +40,7 @@ class Neighbours:
             if excluded.all():
                 continue
             rows = slice(*trials.starts[person : person + 2])
-            theirs, did = profiles[trials.task[rows]], answered[trials.task[rows]]
+            theirs, did = profiles[task[rows]], answered[task[rows]]
             agreement = (answers[rows, None] @ theirs)[:, 0] - expected[rows, None] * did
             closeness = visible_sum(agreement, job.protocol) * scale[rows, None]
             closeness[:, excluded] = -np.inf
@@ -52,12 +53,19 @@ class Neighbours:
         return Predictions(probabilities, note=note)
 
 
-def _profiles(trials: Trials, voters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each voter's share of each answer (task, option, voter), and whether they did a task (task, voter)."""
-    rows = np.flatnonzero(np.isin(trials.person, voters))
-    task, voter = trials.task[rows], np.searchsorted(voters, trials.person[rows])
-    times = np.zeros((len(trials.tasks), len(voters)))
+def _profiles(trials: Trials, voters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each voter's share of each answer (task, option, voter), whether they did it, and each trial's task.
+
+    Tasks that no voter did, or that occur just once, share the empty first row.
+    """
+    rows = np.flatnonzero(np.isin(trials.person, voters) & (np.bincount(trials.task) > 1)[trials.task])
+    kept = np.isin(np.arange(len(trials.tasks)), trials.task[rows])
+    index = (np.cumsum(kept) * kept)[trials.task]
+    shape = (kept.sum() + 1, len(trials.options), len(voters))
+    if np.prod(shape) > MAX_CELLS:
+        raise InputError(f"{trials.name} has too many tasks and options for ubcf to fit in memory. Use mfa.")
+    task, voter = index[rows], np.searchsorted(voters, trials.person[rows])
+    times, profiles = np.zeros(shape[::2]), np.zeros(shape)
     np.add.at(times, (task, voter), 1)
-    profiles = np.zeros((len(trials.tasks), len(trials.options), len(voters)))
     np.add.at(profiles.transpose(0, 2, 1), (task, voter), trials.chosen[rows] / times[task, voter, None])
-    return profiles, np.minimum(times, 1)
+    return profiles, np.minimum(times, 1), index

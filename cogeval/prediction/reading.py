@@ -10,8 +10,9 @@ import pandas as pd
 from cogeval.core.arguments import as_list
 from cogeval.core.errors import InputError
 from cogeval.core.reading import Table, read_table
+from cogeval.core.table import header_key
 from cogeval.prediction.choices import read_choices
-from cogeval.prediction.trials import FEATURE, WRITTEN, Domain, Trials, code_trials
+from cogeval.prediction.trials import COLUMNS, FEATURE, WRITTEN, Domain, Trials, code_trials
 
 # Each role's usual names. CCOBRA's come last, but have priority in a file that has them all.
 NAMES = {
@@ -46,7 +47,11 @@ def read_trials(
         notes += _check_numbering(table, rows, columns["trial"])
     task_features, feature_columns = _features(table, rows["task"], features)
     used = {*columns.values(), *feature_columns, *(table.find(column) for column in WRITTEN)}
-    extra = {column: _extra(table, column) for column in table.columns if column not in used}
+    extra = {
+        f"other_{column}" if header_key(column) in COLUMNS else column: _extra(table, column)
+        for column in table.columns
+        if column not in used
+    }
     return code_trials(
         rows,
         name or ("trials" if isinstance(source, pd.DataFrame) else Path(source).stem),

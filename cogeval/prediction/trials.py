@@ -18,7 +18,7 @@ COLUMNS = ("participant", "trial", "task", "options", "response", "response_type
 WRITTEN = ("domain", "written_task", "written_options")  # as a CCOBRA file has them
 VERDICTS = ("False", "True")  # the options of a verification
 FEATURE = re.compile(r"(dim|feature)[\s_.\-]", re.IGNORECASE)  # how the name of a feature's column starts
-MAX_CELLS = 200_000_000  # trials times options
+MAX_CELLS = 100_000_000  # trials times options
 
 
 @dataclass(frozen=True)
@@ -154,13 +154,17 @@ class Trials:
         """A trial, named for an error message."""
         return f"participant {self.participants[self.person[row]]}, trial {self.rows['trial'].iloc[row]}"
 
-    def tidy(self) -> pd.DataFrame:
-        """A flat frame with a row for each trial, which `read_trials` reads back."""
+    def frame(self) -> pd.DataFrame:
+        """What `tidy` gives, with its text still in categoricals."""
         parts = [self.rows, self.extra]
         if (features := self.own_features) is not None:
             names = [name if FEATURE.match(name) else f"feature_{name}" for name in features]
             parts.insert(1, pd.DataFrame(features.to_numpy()[self.task], columns=names))
-        frame = pd.concat(parts, axis=1)
+        return pd.concat(parts, axis=1)
+
+    def tidy(self) -> pd.DataFrame:
+        """A flat frame with a row for each trial, which `read_trials` reads back."""
+        frame = self.frame()
         return frame.astype(
             {name: object for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
         )

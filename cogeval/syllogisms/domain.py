@@ -1,6 +1,7 @@
 """Syllogistic reasoning as a domain of the prediction benchmark."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,9 +38,7 @@ class Syllogisms:
             if len(options) != 1:
                 raise Malformed("options", "a verification needs exactly one conclusion to verify")
             return f"{name}:{notation.encode_conclusion(options[0], a, c, 'options', True)}", (), responses
-        listed = [notation.encode_conclusion(option, a, c, "options") for option in options]
-        given = [notation.encode_conclusion(response, a, c, "response") for response in responses]
-        return name, listed, given
+        return name, _encoded(tuple(options), a, c, "options"), _encoded(tuple(responses), a, c, "response")
 
     def usual_options(self, tasks: Iterable[str], responses: Iterable[str]) -> list[str]:
         """The options of a file that lists none: every conclusion with a quantifier in use."""
@@ -86,6 +85,11 @@ class Syllogisms:
         cues = np.concatenate([cues, surface], axis=-1)
         validity = tuple(_validity(task, letters) for task in tasks)
         return Design(np.array(list(columns.values()), float).T, tuple(columns), mirror, validity, cues)
+
+
+@lru_cache(maxsize=2**12)
+def _encoded(conclusions: tuple[str, ...], a: str, c: str, column: str) -> tuple[str, ...]:
+    return tuple(notation.encode_conclusion(text, a, c, column) for text in conclusions)
 
 
 def _is_task(text: str) -> bool:

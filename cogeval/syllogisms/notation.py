@@ -34,6 +34,7 @@ _LETTER_OF = {word.casefold(): letter for word, letter in QUANTIFIERS.items()}
 _SHORT = {name.casefold(): name for name in CONCLUSIONS}
 
 
+@lru_cache(maxsize=2**12)
 def _statement(text: str, column: str) -> tuple[str, str, str]:
     parts = [part.strip() for part in text.split(";")]
     if len(parts) != 3 or not all(parts):
@@ -62,7 +63,6 @@ def encode_task(text: str) -> tuple[str, str, str]:
     return first + second + figure, left[1 - at[0]], right[1 - at[1]]
 
 
-@lru_cache(maxsize=2**16)
 def encode_conclusion(text: str, a: str, c: str, column: str, loose: bool = False) -> str:
     """A conclusion's short name. With `loose`, one of its terms may be reworded."""
     if text.casefold() in _SHORT:

@@ -115,6 +115,12 @@ def test_columns_may_have_other_names():
         ce.read_trials(frame)
 
 
+def test_an_extra_column_may_have_a_roles_name():
+    trials = ce.read_trials(plain().assign(item=lambda f: f["task"], task="sorting", id=0), task="item")
+    assert list(trials.extra) == ["other_task", "id"]
+    assert ce.read_trials(trials.tidy()).hash == ce.read_trials(plain()).hash
+
+
 def test_features_come_from_columns_or_a_table():
     frame = plain().assign(size=lambda f: f["task"].str[1].astype(int) / 2)
     table = frame[["task", "size"]].drop_duplicates()
