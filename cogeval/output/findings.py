@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogeval.core.result import Result
 from cogeval.output import numbers, text
-from cogeval.output.frames import KEYS, groups
+from cogeval.output.frames import KEYS, groups, without_mirror
 from cogeval.output.text import Span, Text
 
 MAX_LISTED = 4
@@ -30,8 +30,9 @@ def _tally(winners: list[tuple[str, str]]) -> str:
     for place, winner in winners:
         places.setdefault(winner, []).append(place)
     if len(winners) > MAX_LISTED or not all(place for place, _ in winners):
+        most_first = sorted(places, key=lambda name: -len(places[name]))
         return (
-            ", ".join(f"{name} in {len(won)}" for name, won in places.items()) + f" of {len(winners)} cases"
+            _listing([f"{name} in {len(places[name])}" for name in most_first]) + f" of {len(winners)} cases"
         )
     return ", and ".join(f"{name} for {_listing(won)}" for name, won in places.items())
 
@@ -103,8 +104,9 @@ def _sensitivity(frame: pd.DataFrame) -> str:
 
 
 def _recovery(frame: pd.DataFrame) -> str:
-    right = frame.loc[frame["true_model"].astype(str) == frame["model"].astype(str), "n"].sum()
-    return f"The Bayes factor selected the true model in {right} of {frame['n'].sum()} simulated data sets."
+    true = frame[frame["true_model"].astype(str) == frame["model"].astype(str)]
+    right = round((true["estimate"] * true["n"]).sum())
+    return f"The Bayes factor selected the true model in {right} of {true['n'].sum()} simulated data sets."
 
 
 def _accuracy(frame: pd.DataFrame) -> str:
@@ -135,10 +137,10 @@ def _criteria(frame: pd.DataFrame) -> str:
 
 def _predictions(frame: pd.DataFrame) -> str:
     parts = []
-    for model, rows in frame.groupby("model", observed=True, sort=False):
+    for model, rows in without_mirror(frame).groupby("model", observed=True, sort=False):
         inside = rows["observed"].between(rows["conf_low"], rows["conf_high"]).sum()
-        parts.append(f"{inside} of {len(rows)} for {model}")
-    return f"The observed proportions within their 95% predictive intervals are {_listing(parts)}."
+        parts.append(f"{inside} of {len(rows)} cases for {model}")
+    return f"The 95% predictive intervals cover the observed proportion in {_listing(parts)}."
 
 
 def _curves(frame: pd.DataFrame) -> str:

@@ -36,35 +36,7 @@ FIGURES = {
         "Estimates by Each Method",
         f"{_ERRORS} The line marks the reference.",
     ),
-    "sensitivity": Entry(
-        "evidence:sensitivity",
-        "sensitivity",
-        "Bayes Factors Over a Range of One Setting",
-        "Values above 0 favour the model named first. Bands span two numerical standard errors each way.",
-    ),
     "comparison": Entry("evidence:comparison", "comparison", "Bayes Factors Over the Baseline", _ERRORS),
-    "bayes_factors": Entry(
-        "evidence:bayes_factors", "bayes_factors", "Bayes Factors", _ERRORS, ("comparison", "validation")
-    ),
-    "evidence": Entry(
-        "evidence:evidence",
-        "evidence",
-        "Marginal Likelihoods",
-        _ERRORS,
-        ("comparison", "bayes_factors", "validation", "sensitivity"),
-    ),
-    "recovery": Entry(
-        "evidence:recovery",
-        "recovery",
-        "Model Recovery on Simulated Data",
-        "Each cell is the share of a true model's data sets in which the Bayes factor selected a model.",
-    ),
-    "calibration": Entry(
-        "evidence:calibration",
-        "calibration",
-        "Calibration of Posterior Model Probabilities",
-        "Calibrated probabilities lie on the diagonal. Bars are 95% confidence intervals.",
-    ),
     "predictions": Entry(
         "categories:predictions",
         "predictions",
@@ -78,11 +50,18 @@ FIGURES = {
         "Small open circles are transfer stimuli. For a fitted model, shading gives the most probable "
         "response and lines the decision boundaries, one for each person fitted.",
     ),
+    "priors": Entry(
+        "categories:priors",
+        "published",
+        "The Optimal-Attention Prior in Each Condition",
+        "Each is the posterior of an ideal learner who has seen the training stimuli with their labels.",
+    ),
     "densities": Entry(
         "categories:densities",
         "densities",
         "Distributions of the Parameters",
         "Where people were fitted separately, each thin line is one person.",
+        ("published",),
     ),
     "parameters": Entry(
         "categories:parameters",
@@ -91,7 +70,38 @@ FIGURES = {
         "Bars are 95% intervals.",
         ("densities",),
     ),
+    "sensitivity": Entry(
+        "evidence:sensitivity",
+        "sensitivity",
+        "Bayes Factors Over a Range of One Setting",
+        "Values above 0 favour the model named first. Bands span two standard errors each way.",
+    ),
+    "bayes_factors": Entry(
+        "evidence:bayes_factors", "bayes_factors", "Bayes Factors", _ERRORS, ("comparison", "validation")
+    ),
+    "evidence": Entry(
+        "evidence:evidence",
+        "evidence",
+        "Marginal Likelihoods",
+        _ERRORS,
+        ("comparison", "bayes_factors", "validation", "sensitivity"),
+    ),
+    "recovery": Entry(
+        "recovery:recovery",
+        "recovery",
+        "Model Recovery on Simulated Data",
+        "Each cell is the share of a true model's data sets in which the Bayes factor selected a model.",
+    ),
+    "calibration": Entry(
+        "recovery:calibration",
+        "calibration",
+        "Calibration of Posterior Model Probabilities",
+        "Calibrated probabilities lie on the diagonal. Bars are 95% confidence intervals.",
+    ),
     "accuracy": Entry("prediction:accuracy", "accuracy", "Accuracy for Individual Responses", _PEOPLE),
+    "curves": Entry(
+        "training:curves", "curves", "Training Curves", "Bands are 95% confidence intervals over people."
+    ),
     "scores": Entry("prediction:scores", "accuracy", "Probabilistic Scores", f"Lower is better. {_PEOPLE}"),
     "differences": Entry(
         "prediction:differences",
@@ -111,9 +121,6 @@ FIGURES = {
     ),
     "by_task": Entry(
         "prediction:by_task", "by_task", "Accuracy by Task", "Tasks run from the best to the worst predicted."
-    ),
-    "curves": Entry(
-        "training:curves", "curves", "Training Curves", "Bands are 95% confidence intervals over people."
     ),
 }
 

@@ -17,8 +17,19 @@ from cogeval.output.text import one_line
 
 COLUMN = 3.4  # inches: one column of a journal's page
 MAX_PANELS = 24
-# Okabe and Ito's palette for colour-blind readers. Markers repeat the distinction for print in grey.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# For colour-blind readers: Okabe and Ito's palette, then three of Tol's. Markers differ too.
+COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#882255",
+    "#999933",
+    "#332288",
+)
 MARKERS = ("o", "s", "^", "D", "v", "P", "o", "X", "<", ">")
 BLACK = 6  # the series that stands for no kind of model
 GREY = "#6E6E6E"
@@ -110,8 +121,8 @@ def colour(index: int) -> str:
 
 
 def look(index: int) -> dict[str, Any]:
-    """The colour and marker of the series at `index`; 35 series differ in at least one."""
-    return {"color": colour(index), "marker": MARKERS[index % len(MARKERS)]}
+    """The colour and marker of the series at `index`; no two of the first 100 share both."""
+    return {"color": colour(index), "marker": MARKERS[(index + index // len(COLOURS)) % len(MARKERS)]}
 
 
 def wrapped(name: Any, width: int = 24) -> str:
@@ -158,7 +169,7 @@ def name_axes(figure: Figure, x: str, y: str) -> None:
         if (row + 1, column) not in places:
             axes.set_xlabel(wrapped(x, 30 if (0, 1) in places else 56))
         if column == 0:
-            axes.set_ylabel(wrapped(y, 30 if len(places) > 1 else 44))
+            axes.set_ylabel(wrapped(y, 30 if len(places) > 1 else 40))
 
 
 def legend(figure: Figure, handles: Mapping[str, Any]) -> None:

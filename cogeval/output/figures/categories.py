@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cogeval.output.figures import canvas, marks
 from cogeval.output.figures.canvas import Figure
-from cogeval.output.frames import KEYS, Frames, groups, unreliable
+from cogeval.output.frames import KEYS, Frames, groups, unreliable, without_mirror
 
 MAX_BARS = 100
 _FITS = ("dataset", "condition", "model")
@@ -18,10 +18,8 @@ _FITS = ("dataset", "condition", "model")
 def predictions(frames: Frames) -> Figure:
     """Observed against predicted proportions."""
     figure, cells = canvas.panels(groups(frames["predictions"], _FITS), aspect=0.95, sharex=True, sharey=True)
-    for axes, rows in cells:
-        categories = rows["category"].unique()
-        if len(categories) == 2:  # the second would only mirror the first
-            rows = rows[rows["category"] == categories[0]]
+    for axes, part in cells:
+        rows = without_mirror(part)
         marks.unit_square(axes)
         few = len(rows) <= MAX_BARS
         if few:
@@ -35,6 +33,7 @@ def predictions(frames: Frames) -> Figure:
 def densities(frames: Frames) -> Figure:
     """Each parameter's prior, and its posterior if there is one."""
     frame = frames["densities"]
+    frame = frame.iloc[pd.factorize(frame["parameter"])[0].argsort(kind="stable")]  # rivals side by side
     parts = groups(frame, (*_FITS, "parameter"))
     figure, cells = canvas.panels(parts, aspect=0.8)
     handles: dict[str, Line2D] = {}
@@ -47,6 +46,18 @@ def densities(frames: Frames) -> Figure:
     )
     if len(handles) > 1:
         canvas.legend(figure, handles)
+    return figure
+
+
+def priors(frames: Frames) -> Figure:
+    """The attention study's prior on the first weight, on the same axes for every condition."""
+    frame = frames["densities"]
+    figure, cells = canvas.panels(groups(frame, _FITS), aspect=0.8, sharex=True, sharey=True)
+    for axes, rows in cells:
+        _distributions(axes, rows)
+    axes.set(xlim=(0, 1), ylim=(0, 1.05 * frame["density"].max()))
+    axes.set_xticks(*marks.PROPORTION_TICKS)
+    canvas.name_axes(figure, f"Attention to {frame['parameter'].iloc[0].removeprefix('w_')}", "Prior density")
     return figure
 
 
@@ -77,7 +88,7 @@ def parameters(frames: Frames) -> Figure:
     fits = groups(frame, (*KEYS, "model"))
     names = [name or str(rows["model"].iloc[0]) for name, rows in fits[: marks.MAX_ROWS]]
     row = pd.concat([pd.Series(index, rows.index) for index, (_, rows) in enumerate(fits)])
-    figure, cells = canvas.panels(parts)
+    figure, cells = canvas.panels(parts, columns=4)
     if len(fits) > len(names):
         figure.notices += (f"The first {len(names)} of {len(fits)} rows.",)
     doubtful = [unreliable(rows).any() for _, rows in fits[: len(names)]]

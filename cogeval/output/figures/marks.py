@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from cogeval.output.figures.canvas import GREY, Figure, look, single, wrapped
 from cogeval.output.frames import unreliable
 
+PROPORTION_TICKS = [0, 0.25, 0.5, 0.75, 1], ["0", ".25", ".50", ".75", "1"]
 MAX_ROWS = 80
 ROW_HEIGHT = 0.17  # inches
 
@@ -98,7 +99,6 @@ def band(axes: Axes, x: Any, frame: pd.DataFrame, colour: str, **line: Any) -> L
 def unit_square(axes: Axes) -> None:
     """Proportions against proportions, with the diagonal on which they agree."""
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, zorder=1)
-    ticks = [0, 0.25, 0.5, 0.75, 1], ["0", ".25", ".50", ".75", "1"]
-    axes.set_xticks(*ticks)
-    axes.set_yticks(*ticks)
+    axes.set_xticks(*PROPORTION_TICKS)
+    axes.set_yticks(*PROPORTION_TICKS)
     axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), box_aspect=1)

@@ -61,6 +61,8 @@ def _stimuli(
         for name, x, y in named[["stimulus", "x", "y"]].itertuples(index=False):
             axes.annotate(canvas.wrapped(name), (x, y), (3.5, 2), textcoords="offset points", size=6)
     axes.margins(0.14)
+    if np.ptp(design["x"]) / 2 < np.ptp(design["y"]) < np.ptp(design["x"]) * 2:
+        axes.set_aspect("equal")  # distance is what the model is about
     if not dimensions[1:]:
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
