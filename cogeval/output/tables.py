@@ -83,7 +83,7 @@ def _rows(result: Result, spec: Spec) -> pd.DataFrame:
         frame = frame[frame[column] == value]
     for column, value in spec.get("unless", {}).items():
         frame = frame[frame[column] != value]
-    return frame
+    return frame[frame[spec["last"]] == frame[spec["last"]].max()] if "last" in spec else frame
 
 
 def declared(result: Result) -> dict[str, Spec]:

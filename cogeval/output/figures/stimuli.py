@@ -20,7 +20,7 @@ def stimulus_space(frames: Frames) -> Figure:
     stimuli = frames["stimuli"]
     fitted = "regions" in frames and len(frames["regions"]) > 0
     parts = groups(frames["regions"], (*_DESIGN, "model")) if fitted else groups(stimuli, _DESIGN)
-    figure, cells = canvas.panels(parts, aspect=1.0)
+    figure, cells = canvas.panels(parts, aspect=1.25 if len(parts) > 1 else 0.95)
     categories = sorted(stimuli["category"].dropna().unique())
     handles: dict[str, Any] = {}
     for axes, rows in cells:
