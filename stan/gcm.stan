@@ -33,10 +33,12 @@ data {
 
   vector<lower=0>[D] attention; // fixed weights, or a Dirichlet's alpha
   matrix[D, D - 1] attention_basis;
+  int<lower=0> attention_below; // weights that have a larger one
   int<lower=0> attention_orders;
   array[attention_orders, 2] int<lower=1, upper=D> attention_order;
   vector<lower=0>[K] bias;
   matrix[K, K - 1] bias_basis;
+  int<lower=0> bias_below;
   int<lower=0> bias_orders;
   array[bias_orders, 2] int<lower=1, upper=K> bias_order;
 
@@ -47,17 +49,28 @@ data {
   real<lower=0> learner_r;
   matrix<lower=0>[learner_pairs, D] learner_gap;
   array[learner_stimuli * J] int<lower=1, upper=learner_pairs + 1> learner_pair;
-  matrix<lower=0>[learner_stimuli, K] learner_counts;
+  array[1] matrix<lower=0>[learner_stimuli, K] learner_counts; // typed like `counts`, which saves compiling
 
-  // A Gaussian guess at each person's likelihood. It only sets the coordinates that the sampler moves in.
-  array[P] vector<lower=0>[sum(coordinates[1 : 6])] precision;
-  array[P] vector[sum(coordinates[1 : 6])] shift;
+  // A skewed Gaussian guess at each person's likelihood. It only sets the coordinates that are sampled.
+  vector<lower=0>[P * sum(coordinates[1 : 6])] precision;
+  vector[P * sum(coordinates[1 : 6])] shift;
+  vector<lower=-1, upper=1>[P * sum(coordinates[1 : 6])] skew;
 }
 transformed data {
   int F = sum(coordinates[1 : 6]);
   array[12] int start = rep_array(1, 12);
   for (s in 2 : 12) {
     start[s] = start[s - 1] + coordinates[s - 1];
+  }
+  array[P * F] int own_coordinate; // for each z, the group's coordinate and the slot of its spread
+  array[P * F] int own_spread;
+  for (i in 1 : P) {
+    for (s in 1 : 6) {
+      for (f in start[s] : start[s + 1] - 1) {
+        own_coordinate[(i - 1) * F + f] = f;
+        own_spread[(i - 1) * F + f] = s + 6;
+      }
+    }
   }
   int attention_kind = coordinates[5] == 0 ? 0 : (family[5] == 0 ? 1 : 2);
   int bias_kind = coordinates[6] == 0 ? 0 : (family[6] == 0 ? 1 : 2);
@@ -83,53 +96,62 @@ transformed data {
 }
 parameters {
   vector[sum(coordinates)] u; // the group's parameters, then the spreads
-  array[P] vector[F] z; // the people's standardised deviations
+  vector[P * F] z; // the people's standardised deviations, person after person
 }
 model {
-  vector[P > 0 ? F : 0] spread;
+  array[P > 0 ? 12 : 6] real x; // each slot's scalar
   target += log_constant;
-  for (s in 1 : (P > 0 ? 12 : 6)) {
-    real x = family[s] > 0 ? bounded(u[start[s]], bounds[s]) : shape[s, 1];
+  for (s in 1 : size(x)) {
+    x[s] = family[s] > 0 ? bounded(u[start[s]], bounds[s]) : shape[s, 1];
     if (family[s] > 0) {
-      target += scalar_log_density(u[start[s]], x, family[s], shape[s], bounds[s], knot, height, knots[s]);
-    }
-    if (s > 6) {
-      for (f in 1 : coordinates[s - 6]) {
-        spread[start[s - 6] + f - 1] = x;
-      }
+      target += scalar_log_density(u[start[s]], x[s], family[s], shape[s], bounds[s], knot, height, knots[s]);
     }
   }
 
-  // Round 0 is the group, whose parameters have the priors. Without a hierarchy, they also meet the data.
-  for (i in 0 : P) {
-    vector[F] v = head(u, F);
-    if (i > 0) {
-      vector[F] shrinkage = inv_sqrt(1 + precision[i] .* square(spread));
-      vector[F] deviation = shrinkage .* (z[i] + shrinkage .* spread .* (shift[i] - precision[i] .* v));
-      target += sum(log(shrinkage)) - 0.5 * dot_self(deviation);
-      v += spread .* deviation;
-    }
-    vector[coordinates[5]] v_attention = v[start[5] : start[6] - 1];
-    vector[coordinates[6]] v_bias = v[start[6] : F];
-    vector[D] log_w = log_weights(v_attention, attention_kind, attention, attention_basis, attention_order, bounds[5]);
-    vector[K] log_b = log_weights(v_bias, bias_kind, bias, bias_basis, bias_order, bounds[6]);
-    vector[D] w = exp(log_w);
+  vector[(P + 1) * F] v; // the group's coordinates, then each person's
+  v[1 : F] = head(u, F);
+  if (P > 0) {
+    vector[P * F] centre = u[own_coordinate];
+    vector[P * F] spread = to_vector(x[own_spread]);
+    vector[P * F] root = sqrt(1 + square(z));
+    vector[P * F] shrinkage = inv_sqrt(1 + precision .* square(spread));
+    vector[P * F] deviation = shrinkage .* (z + skew .* (root - 1.35)
+                                            + shrinkage .* spread .* (shift - precision .* centre));
+    target += sum(log(shrinkage .* (1 + skew .* z ./ root))) - 0.5 * dot_self(deviation);
+    v[F + 1 : (P + 1) * F] = centre + spread .* deviation;
+  }
 
-    if (i == 0 && attention_kind == 1) {
-      target += simplex_log_kernel(attention_basis * v_attention, log_w, attention, attention_order);
+  // Round 0 is the group, whose parameters have the priors. Without a hierarchy, they also meet the data.
+  vector[D] w = attention;
+  vector[K] log_b = log(bias);
+  for (i in 0 : P) {
+    if (attention_kind > 0) {
+      vector[D - 1] own = segment(v, i * F + start[5], D - 1);
+      vector[D] log_w = log_weights(own, attention_kind, attention_basis, attention_order, bounds[5]);
+      w = exp(log_w);
+      if (i == 0 && attention_kind == 1) {
+        target += simplex_log_kernel(own, log_w, attention, attention_below);
+      }
     }
-    if (i == 0 && bias_kind == 1) {
-      target += simplex_log_kernel(bias_basis * v_bias, log_b, bias, bias_order);
+    if (bias_kind > 0) {
+      vector[K - 1] own = segment(v, i * F + start[6], K - 1);
+      log_b = log_weights(own, bias_kind, bias_basis, bias_order, bounds[6]);
+      if (i == 0 && bias_kind == 1) {
+        target += simplex_log_kernel(own, log_b, bias, bias_below);
+      }
     }
     if (i == 0 && learner_stimuli > 0) {
-      target += choice_log_likelihood(learner_c * plain_distance(w, learner_powered_gap, learner_p / learner_r), 1.0,
-                                      zeros_vector(K), 1, learner_pair, memory, learner_counts);
+      vector[learner_pairs] exponent = -learner_c * plain_distance(w, learner_powered_gap, learner_p / learner_r);
+      target += choice_log_likelihood(exponent, x[2], log_b, 1, learner_pair, memory, learner_counts[1]);
+    }
+    if (i > 0) {
+      for (s in 1 : 4) {
+        if (family[s] > 0) {
+          x[s] = bounded(v[i * F + start[s]], bounds[s]);
+        }
+      }
     }
     if (i > 0 || P == 0) {
-      array[4] real x; // c, gamma, p, r
-      for (s in 1 : 4) {
-        x[s] = family[s] > 0 ? bounded(v[start[s]], bounds[s]) : shape[s, 1];
-      }
       vector[U] distance; // to the power p
       if (plain_metric) {
         distance = plain_distance(w, powered_gap, shape[3, 1] / shape[4, 1]);
@@ -138,7 +160,8 @@ model {
       } else {
         distance = exp(x[3] * (log_longest + log((apart .* exp(x[4] * log_relative)) * w) / x[4]));
       }
-      target += choice_log_likelihood(x[1] * distance, x[2], log_b, plain, pair, memory, counts[max(i, 1)]);
+      vector[U] exponent = -x[1] * distance;
+      target += choice_log_likelihood(exponent, x[2], log_b, plain, pair, memory, counts[max(i, 1)]);
     }
   }
 }

@@ -11,15 +11,15 @@ vector plain_distance(vector w, data matrix powered_gap, data real p_over_r) {
 }
 
 // The log of the choice probabilities, weighted by `counts` (stimuli x categories).
-// `exponent` is c d^p for each distinct pair. `plain` says that gamma = 1 and that there is no bias.
+// `exponent` is -c d^p for each distinct pair. `plain` stands for gamma = 1 and no bias.
 real choice_log_likelihood(vector exponent, real gamma, vector log_bias, data int plain,
                            data array[] int pair, data matrix memory, data matrix counts) {
   int N = rows(counts);
   int J = rows(memory);
   int K = cols(memory);
-  if (num_elements(exponent) == 0 || fmax(gamma, 1) * (max(exponent) + 20) < 600) {
+  if (num_elements(exponent) == 0 || (plain ? 1 : fmax(gamma, 1)) * (20 - min(exponent)) < 600) {
     // Nothing can underflow, so similarities are summed as they are, which is several times faster.
-    matrix[N, K] summed = to_matrix(append_row(1, exp(-exponent))[pair], N, J) * memory;
+    matrix[N, K] summed = to_matrix(append_row(1, exp(exponent))[pair], N, J) * memory;
     vector[N * K] evidence = log(to_vector(summed));
     if (plain) {
       return dot_product(to_vector(counts), evidence)
@@ -28,7 +28,7 @@ real choice_log_likelihood(vector exponent, real gamma, vector log_bias, data in
     return gamma * dot_product(to_vector(counts), evidence) + ones_row_vector(N) * counts * log_bias
            - dot_product(counts * ones_vector(K), log(to_matrix(exp(gamma * evidence), N, K) * exp(log_bias)));
   }
-  matrix[J, N] log_similarity = to_matrix(append_row(0, -exponent)[pair], N, J)';
+  matrix[J, N] log_similarity = to_matrix(append_row(0, exponent)[pair], N, J)';
   matrix[K, N] log_odds;
   for (i in 1 : N) {
     log_similarity[ : , i] -= max(log_similarity[ : , i]);
@@ -43,7 +43,8 @@ real choice_log_likelihood(vector exponent, real gamma, vector log_bias, data in
       }
     }
     for (i in 1 : N) {
-      log_odds[k, i] = log_bias[k] + gamma * log_sum_exp(log_similarity[own[1 : n], i] + log(memory[own[1 : n], k]));
+      real evidence = log_sum_exp(log_similarity[own[1 : n], i] + log(memory[own[1 : n], k]));
+      log_odds[k, i] = plain ? evidence : log_bias[k] + gamma * evidence;
     }
   }
   real total = 0;

@@ -49,15 +49,10 @@ vector log_simplex(vector y, data array[,] int order) {
   return log_softmax(level);
 }
 
-// The log density of y under a Dirichlet prior, but for `simplex_log_constant`.
-real simplex_log_kernel(vector y, vector log_weight, data vector alpha, data array[,] int order) {
-  real total = dot_product(alpha, log_weight);
-  for (e in 1 : size(order)) {
-    if (e == size(order) || order[e + 1, 2] != order[e, 2]) {
-      total += log1m_inv_logit(y[order[e, 2]]);
-    }
-  }
-  return total;
+// The log density of u under a Dirichlet prior, but for `simplex_log_constant`. The last coordinates are
+// those of the weights that are `below` another.
+real simplex_log_kernel(vector u, vector log_weight, data vector alpha, data int below) {
+  return dot_product(alpha, log_weight) + (below > 0 ? sum(log1m_inv_logit(tail(u, below))) : 0);
 }
 
 // The Dirichlet's constant, and the Jacobian of y = basis * u.
@@ -66,11 +61,9 @@ real simplex_log_constant(vector alpha, matrix basis) {
   return lgamma(sum(alpha)) - sum(lgamma(alpha)) + log_determinant(basis[1 : n] - rep_matrix(basis[n + 1], n));
 }
 
-// Log weights that are fixed (kind 0), on the simplex (1), or a first weight within bounds and the rest (2).
-vector log_weights(vector u, data int kind, data vector setting, data matrix basis, data array[,] int order,
-                   data vector bounds) {
-  if (kind == 0) return log(setting);
-  if (kind == 1) return log_simplex(basis * u, order);
+// Log weights on the simplex (kind 1), or of a first weight within bounds and the rest (2).
+vector log_weights(vector u, data int kind, data matrix basis, data array[,] int order, data vector bounds) {
+  if (kind == 1) return size(order) > 0 ? log_simplex(basis * u, order) : log_softmax(basis * u);
   real width = bounds[2] - bounds[1];
   return log([bounds[1] + width * inv_logit(u[1]), 1 - bounds[2] + width * inv_logit(-u[1])]');
 }

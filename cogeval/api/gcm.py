@@ -70,7 +70,7 @@ def read_categories(
     --------
     >>> frame = pd.DataFrame({"stimulus": [1, 2, 3], "size": [0, 1, 2], "category": ["A", None, "B"]})
     >>> read_categories(frame.assign(n_A=[9, 5, 2], n_B=[1, 5, 8]), dimensions="size")
-    data: 3 stimuli (2 trained), 1 dimensions, 2 categories, 30 responses
+    data: 30 responses to 3 stimuli (2 trained); dimensions size; categories A, B
     """
     if isinstance(source, CategoryData):
         source, name = source.tidy(), name or source.name

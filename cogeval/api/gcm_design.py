@@ -154,7 +154,7 @@ def simulate(
     --------
     >>> import cogeval as ce
     >>> simulate(ce.GCM(), ce.datasets.nosofsky1989("size"), trials=4, participants=10, seed=1)
-    simulated size: 16 stimuli (7 trained), 2 dimensions, 2 categories, 640 responses from 10 people
+    simulated size: 640 responses from 10 people to 16 stimuli (7 trained); dimensions 1, 2; categories A, B
     """
     if not isinstance(model, GCM):
         raise InputError(f"model must be a GCM, not a {type(model).__name__}.")

@@ -148,9 +148,9 @@ class CategoryData(Result):
             design = sample.design
             people = "" if sample.participants == ("",) else f" from {len(sample.participants)} people"
             lines.append(
-                f"{', '.join(sample.labels.values())}: {len(design.stimuli)} stimuli ({design.trained.sum()}"
-                f" trained), {len(design.dimensions)} dimensions, {len(design.categories)} categories,"
-                f" {sample.counts.sum()} responses{people}"
+                f"{', '.join(sample.labels.values())}: {sample.counts.sum()} responses{people} to"
+                f" {len(design.stimuli)} stimuli ({design.trained.sum()} trained); dimensions"
+                f" {', '.join(design.dimensions)}; categories {', '.join(design.categories)}"
             )
         return "\n".join(lines)
 

@@ -14,7 +14,7 @@ from cogeval.gcm.importance import normalised
 from cogeval.gcm.likelihood import log_sum_exp
 from cogeval.gcm.model import GCM
 from cogeval.gcm.parts import Part, split
-from cogeval.gcm.peaks import climb
+from cogeval.gcm.population import centre_and_spread, first_guess, improved
 from cogeval.gcm.reading import as_categories
 from cogeval.gcm.target import Target
 from cogeval.prediction.model import Job, Predictions, visible_sum
@@ -116,22 +116,13 @@ def _population(parts: list[Part], counts: np.ndarray, rng: np.random.Generator)
         )
 
     def draw(point: np.ndarray, count: int) -> np.ndarray:
-        return point[:size] + part.spreads(part.values(point[None])).T * rng.standard_normal((count, size))
+        centre, spread = centre_and_spread(part, point[None])
+        return centre + spread * rng.standard_normal((count, size))
 
-    point = np.append(mode.point, np.full(part.size - size, -0.5))
+    point = first_guess(part, mode.point)
     for _ in range(ROUNDS if len(counts) else 0):
         particles = draw(point, PARTICLES // 2)
         table = _log_probabilities(part, particles).swapaxes(0, 1).reshape(-1, len(particles))
         weights = normalised(counts.reshape(len(counts), -1) @ table).sum(axis=0)
-        moments = len(counts), weights @ particles, weights @ particles**2
-        point = climb(partial(_expected_log_posterior, part, *moments), point[None], gain=0.01)[0].point
+        point = improved(part, point, len(counts), particles, weights)
     return part, draw(point, PARTICLES)
-
-
-def _expected_log_posterior(
-    part: Part, people: int, sums: np.ndarray, squares: np.ndarray, points: np.ndarray
-) -> np.ndarray:
-    values, centre = part.values(points), points[:, : len(sums)]
-    spread = part.spreads(values).T + 1e-6
-    scatter = squares - 2 * centre * sums + people * centre**2
-    return part.log_prior(points, values) - (people * np.log(spread) + scatter / (2 * spread**2)).sum(axis=1)

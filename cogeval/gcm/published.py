@@ -24,7 +24,7 @@ def nosofsky1989(condition: str | None = None) -> CategoryData:
     Examples
     --------
     >>> nosofsky1989("angle")
-    angle: 16 stimuli (7 trained), 2 dimensions, 2 categories, 2665 responses
+    angle: 2665 responses to 16 stimuli (7 trained); dimensions 1, 2; categories A, B
     """
     data = as_categories(shipped("data") / "nosofsky1989.csv")
     if condition is None:

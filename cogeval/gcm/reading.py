@@ -18,6 +18,7 @@ from cogeval.gcm.data import CategoryData, with_all_stimuli
 EXPECTED = ("stimulus", "category", "dim_*", "n_*", "response", "condition", "participant")
 # Reading past one of these would pool people unasked.
 PARTICIPANT = ("participant", "participant_id", "subject", "subject_id", "subj", "person")
+MAX_CATEGORIES = 500
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class Columns:
                 f"{table.name} has no coordinates. Name them dim_1, dim_2, ..., or list them in `dimensions`,"
                 " or give a table that has them as `stimuli`."
             )
-        return names
+        numbered = all(name.isdecimal() for name in names.values())  # dim_1 is the first wherever it stands
+        return dict(sorted(names.items(), key=lambda item: int(item[1]))) if numbered else names
 
     def tallies(self, table: Table) -> dict[str, str]:
         """Each category's name as the header has it, by its column of counts."""
@@ -124,8 +126,10 @@ def _trials(table: Table, response: str, keys: pd.DataFrame) -> pd.DataFrame:
     if "participant" not in keys and (column := table.find("id")):
         raise InputError(f"{table.name}: if {column!r} names people, call it participant; else remove it.")
     codes, labels = table.factor(response)
-    counts = pd.DataFrame(np.eye(len(labels), dtype=np.int64)[codes], columns=list(labels))
-    return counts[_natural(labels)]
+    if len(labels) > MAX_CATEGORIES:
+        cause = f"this is one of {len(labels)} different responses, but each must name a category"
+        _refuse(table, codes == MAX_CATEGORIES, response, cause)
+    return pd.DataFrame(np.eye(len(labels), dtype=np.int64)[codes], columns=list(labels))
 
 
 def _counts(table: Table, columns: Columns, keys: pd.DataFrame) -> pd.DataFrame:
@@ -211,10 +215,7 @@ def _feedback(table: Table, columns: Columns, responses: list[str]) -> tuple[pd.
     labels = _labels(table, column, responses) if column else np.full(len(table), None)
     used = _natural({label for label in labels if label is not None})
     given = {c: _spelled(name, used) for c, name in given.items()}
-    known = [_spelled(name, used) for name in responses]
-    names = [
-        name for name in dict.fromkeys([*known, *used, *given.values()]) if name in (*used, *given.values())
-    ]
+    names = _natural({*used, *given.values()})
     if not names:
         raise InputError(f"{table.name}: no stimulus has a category, so there are no exemplars.")
     certain = np.stack([labels == name for name in names], axis=1).astype(float)
@@ -235,7 +236,7 @@ def _feedback(table: Table, columns: Columns, responses: list[str]) -> tuple[pd.
 
 def _labels(table: Table, column: str, responses: list[str]) -> np.ndarray:
     """The training categories. `NA` marks a transfer item unless it is a response or nothing else does."""
-    written = table.text(column, required=False, labels=["NA"])
+    written = table.text(column, required=False, labels=["NA", *responses])
     plain_name = any(label is None for label in written) or len(set(written) - {"NA"}) < 2
     if "NA" in responses and not plain_name and table.find("response"):
         cause = "NA could be a category, or mark transfer items and missed trials. Remove those trials or rename it"

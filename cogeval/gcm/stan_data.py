@@ -36,8 +36,7 @@ def stan_data(target: Target) -> dict[str, Any]:
         **_weights("attention", attention, dimensions),
         **_weights("bias", part.blocks["bias"], len(part.design.categories)),
         **_learner(attention, dimensions, len(part.design.categories)),
-        "precision": target.guesses[0],
-        "shift": target.guesses[1],
+        **{name: getattr(target.coordinates, name).ravel() for name in ("precision", "shift", "skew")},
     }
 
 
@@ -89,6 +88,7 @@ def _weights(name: str, block: Block, size: int) -> dict[str, Any]:
     return {
         name: np.exp(block.fixed) if isinstance(block, Fixed) else simplex.alpha,
         f"{name}_basis": simplex.basis,
+        f"{name}_below": len(simplex.above),
         f"{name}_orders": len(order),
         f"{name}_order": np.array(order, int).reshape(-1, 2),
     }
@@ -98,6 +98,6 @@ def _learner(attention: Block, dimensions: int, categories: int) -> dict[str, An
     learner = attention.learner if isinstance(attention, Simplex) else None
     gap, pair = _distinct(learner.space.gaps if learner else np.empty((0, dimensions)))
     counts = learner.counts if learner else np.empty((0, categories))
-    data = {"stimuli": len(counts), "pairs": len(gap), "gap": gap, "pair": pair, "counts": counts}
+    data = {"stimuli": len(counts), "pairs": len(gap), "gap": gap, "pair": pair, "counts": counts[None]}
     data |= {name: getattr(learner, name, 1.0) for name in ("c", "p", "r")}
     return {f"learner_{name}": value for name, value in data.items()}

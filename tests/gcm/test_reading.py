@@ -1,0 +1,159 @@
+"""Category files as people save them, and the errors that bad ones get."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cogeval as ce
+from cogeval.core.errors import InputError
+
+
+def same(first, second):
+    for a, b in zip(first.samples, second.samples, strict=True):
+        assert (a.design.stimuli, a.design.categories) == (b.design.stimuli, b.design.categories)
+        np.testing.assert_array_equal(a.design.coordinates, b.design.coordinates)
+        np.testing.assert_array_equal(a.design.memory, b.design.memory)
+        np.testing.assert_array_equal(a.counts, b.counts)
+        assert a.hash == b.hash
+
+
+def as_trials(frame):
+    long = frame.melt(["stimulus", "dim_1", "dim_2", "category"], var_name="response")
+    long["response"] = long["response"].str[2:]
+    return long.loc[long.index.repeat(long.pop("value"))].sample(frac=1, random_state=1)
+
+
+def test_the_published_counts_add_up():
+    totals = [sample.counts.sum() for sample in ce.datasets.nosofsky1989().samples]
+    assert totals == [41 * 65, 37 * 65, 43 * 65, 37 * 65]
+
+
+SAVED = {
+    "csv2": lambda f, path: f.to_csv(path, sep=";", decimal=",", index=False),
+    "tabs and a mark": lambda f, path: f.to_csv(path, sep="\t", encoding="utf-8-sig", index=False),
+    "row names and NA": lambda f, path: f.to_csv(path, na_rep="NA"),
+    "upper case": lambda f, path: f.rename(columns=lambda name: f" {name.upper()} ").to_csv(
+        path, index=False
+    ),
+    "lower case": lambda f, path: f.rename(columns=str.lower).to_csv(path, index=False),
+    "reversed columns": lambda f, path: f[f.columns[::-1]].to_csv(path, index=False),
+    "title": lambda f, path: path.write_text(f"Experiment 1\n\n{f.to_csv(index=False)},,,,,\n"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_ways_of_saving(frame, tmp_path, way):
+    SAVED[way](frame, tmp_path / "mine.csv")
+    data = ce.read_categories(tmp_path / "mine.csv")
+    same(data, ce.read_categories(frame))
+    assert data.name == "mine"
+
+
+@pytest.mark.parametrize("names", [("NA", "None"), ("1", "2"), ("007", "7"), ("a b", "=1+1")])
+def test_names_stay_what_they_are(frame, tmp_path, names):
+    labels = dict(zip("AB", names, strict=True))
+    renamed = frame.assign(category=frame["category"].map(labels), stimulus=["007", "7", "NA", "x", "None"])
+    renamed.rename(columns={f"n_{k}": f"n_{v}" for k, v in labels.items()}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    data = ce.read_categories(tmp_path / "a.csv")
+    assert set(data.samples[0].design.categories) == set(names)
+    assert data.samples[0].design.stimuli == ("007", "7", "NA", "x", "None")
+    same(data, ce.read_categories(data.tidy()))
+
+
+def test_numbered_categories_that_pandas_wrote_as_decimals(frame, tmp_path):
+    numbered = frame.assign(category=[1, 1, 2, 2, np.nan]).rename(columns={"n_A": "n_1", "n_B": "n_2"})
+    numbered.to_csv(tmp_path / "a.csv", index=False)
+    same(ce.read_categories(tmp_path / "a.csv"), ce.read_categories(numbered))
+
+
+def test_other_column_names(frame):
+    mine = frame.set_axis(["item", "size", "hue", "label", "left", "right"], axis=1)
+    data = ce.read_categories(
+        mine,
+        stimulus="item",
+        dimensions=["size", "hue"],
+        category="label",
+        counts={"A": "left", "B": "right"},
+    )
+    same(data, ce.read_categories(frame))
+    assert data.samples[0].design.dimensions == ("size", "hue")
+
+
+def test_trials_differ_from_counts_only_in_the_coefficient(frame):
+    trials, counts = ce.read_categories(as_trials(frame)), ce.read_categories(frame)
+    np.testing.assert_array_equal(trials.samples[0].counts, counts.samples[0].counts)
+    values = [ce.marginal_likelihood(ce.GCM(), data, method="grid").log_ml for data in (counts, trials)]
+    assert values[0] - values[1] == pytest.approx(np.log([10, 45, 120, 10, 210]).sum())
+    same(trials, ce.read_categories(trials.tidy()))
+
+
+def test_trials_with_stimuli_from_another_file(data_dir, igneous):
+    folder = data_dir / "categories"
+    data = ce.read_categories(folder / "rocks_igneous_trials.csv", stimuli=folder / "rocks.csv")
+    assert len(data.samples[0].participants) == 41
+    np.testing.assert_array_equal(data.samples[0].counts.sum(axis=0), igneous.samples[0].counts[0])
+
+
+def test_an_exemplar_that_was_never_tested_is_still_in_memory(frame):
+    trials = as_trials(frame).query("stimulus != 's2'")[["stimulus", "response"]]
+    data = ce.read_categories(trials, stimuli=frame)
+    assert data.samples[0].design.trained.tolist() == [True] * 4 + [False]
+    same(data, ce.read_categories(data.tidy()))
+
+
+def test_people_are_never_pooled_unasked(frame):
+    two = pd.concat([frame.assign(Subject="a"), frame[1:].assign(Subject="b")])
+    data = ce.read_categories(two)
+    assert data.samples[0].participants == ("a", "b")
+    assert data.select(participant="b").samples[0].design.trained.sum() == 4
+    with pytest.raises(InputError, match=r"row 6, column 'stimulus'.*participant"):
+        ce.read_categories(two.rename(columns={"Subject": "who"}))
+
+
+def test_conditions_may_have_categories_of_their_own(frame):
+    other = frame.assign(condition="y", category=["A", "C", "B", "B", None], n_C=1)
+    data = ce.read_categories(pd.concat([frame.assign(condition="x", n_C=0), other]))
+    assert [sample.design.categories for sample in data.samples] == [("A", "B"), ("A", "B", "C")]
+    assert ce.marginal_likelihood(ce.GCM(), data, method="grid").tidy()["condition"].tolist() == ["x", "y"]
+
+
+def changed(column, row, value):
+    def change(frame):
+        frame = frame.astype({column: object})
+        frame.loc[row, column] = value
+        return frame
+
+    return change
+
+
+FAULTS = {
+    r"row 3, column 'n_A'.*less than 0": changed("n_A", 1, -1),
+    r"row 4, column 'n_B'.*whole": changed("n_B", 2, 2.5),
+    r"row 2, column 'n_B'.*missing": changed("n_B", 0, None),
+    r"row 5, column 'dim_2'.*missing": changed("dim_2", 3, None),
+    r"row 6, column 'dim_1'.*'s1' is at another position on row 2": changed("stimulus", 4, "s1"),
+    r"row 3, column 'n_C'.*'C' has no exemplars": lambda f: f.assign(n_C=[0, 2, 0, 0, 0]),
+    r"row 2, column 'n_C'.*'C' has no exemplars": lambda f: f.assign(n_C=0),
+    r"row 2, column 'n_B'.*'B' has no exemplars": lambda f: f.assign(category=["A", "A", None, None, None]),
+    r"row 6, column 'category'.*no column n_C": changed("category", 4, "C"),
+    r"row 7, column 'category'.*trained differently": lambda f: pd.concat(
+        [f.assign(participant=1), f[:1].assign(participant=2, category="B")]
+    ),
+    r"row 2, column 'feedback_A'.*sum to 1": lambda f: f.assign(feedback_A=30, feedback_B=10),
+    r"row 3, column 'frequency'": lambda f: f.assign(frequency=[1, None, 1, 1, None]),
+    r"row 2, column 'response'.*'skip' has no exemplars": lambda f: changed("response", 0, "skip")(
+        as_trials(f).reset_index(drop=True)
+    ),
+    r"one trial or several": lambda f: as_trials(f).assign(Freq=3),
+    r"one position": lambda f: f.assign(dim_1=1, dim_2=1),
+    r"no coordinates": lambda f: f.drop(columns=["dim_1", "dim_2"]),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_faults_are_named(frame, tmp_path, message):
+    FAULTS[message](frame).to_csv(tmp_path / "bad.csv", index=False)
+    with pytest.raises(InputError, match=rf"bad\.csv.*{message}"):
+        ce.read_categories(tmp_path / "bad.csv")
