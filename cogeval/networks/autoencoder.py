@@ -22,8 +22,8 @@ class Denoiser(Network):
     min_steps = 120  # as many as the paper's 138 people give
     squared_error = True
 
-    def __init__(self, shape: Shape, protocol: str) -> None:
-        super().__init__(shape, protocol)
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
         self._complete = compiled(self._complete_block)
 
     def build(self) -> keras.Model:
@@ -58,8 +58,8 @@ class Denoiser(Network):
         return tf.reduce_mean(scored * errors * errors), carry
 
     def outputs(self, weights: Weights, fold: Fold, panel: Panel, people: np.ndarray) -> np.ndarray:
-        trials = panel.task[people], panel.chosen[people]
-        return in_blocks(partial(self._complete, weights), *trials)
+        visible = visibility(self.shape.length, panel.protocol)
+        return in_blocks(partial(self._complete, weights, visible), panel.task[people], panel.chosen[people])
 
     def probabilities(self, outputs: np.ndarray, offered: np.ndarray) -> np.ndarray:
         """Each output estimates the probability of its response, but nothing makes them sum to 1."""
@@ -69,7 +69,7 @@ class Denoiser(Network):
         people, unlearned = fold.memory
         return self.calibrated_on(self.outputs(weights, fold, fold.known, people), fold, people, unlearned)
 
-    def _complete_block(self, weights: Weights, tasks: Tensor, responses: Tensor) -> Tensor:
+    def _complete_block(self, weights: Weights, visible: Tensor, tasks: Tensor, responses: Tensor) -> Tensor:
         """The model on the profile as it is at each trial, skipping inputs of 0 and other tasks' outputs."""
         count, options = self.shape.tasks, self.shape.options
         encode, decode = (layer.activation for layer in self.model.layers)
@@ -78,7 +78,6 @@ class Denoiser(Network):
             tf.reshape(tf.transpose(decoder), (count, options, UNITS)),
             tf.reshape(bias, (count, -1)),
         )
-        visible = tf.constant(visibility(self.shape.length, self.protocol))
 
         def complete(person: Any) -> Tensor:
             task, chosen = person

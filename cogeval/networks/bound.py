@@ -91,9 +91,9 @@ class Corrector(Network):
     epochs = 8
     min_steps = 500
 
-    def __init__(self, shape: Shape, protocol: str) -> None:
+    def __init__(self, shape: Shape) -> None:
         self.width = INPUTS + INPUTS_PER_CUE * shape.cues
-        super().__init__(shape, protocol)
+        super().__init__(shape)
         self._score = compiled(self._score_block)
 
     def build(self) -> keras.Model:
@@ -116,7 +116,7 @@ class Corrector(Network):
         crowd, options = Crowd(known, people, rng), self.shape.options
         inputs = np.zeros((*known.offered.shape, self.width), np.float32)
         for person in people:
-            inputs[person, : known.length[person]] = History(crowd, known, person, self.protocol).inputs()
+            inputs[person, : known.length[person]] = History(crowd, known, person).inputs()
         cells, share = inputs.reshape(-1, self.width), known.offered.ravel() / known.offered.sum()
         centre = share @ cells
         memory = Memory(crowd, centre, np.sqrt(share @ cells**2 - centre**2 + MIN_SPREAD**2))
@@ -146,7 +146,7 @@ class Corrector(Network):
     def outputs(self, weights: Weights, fold: Fold, panel: Panel, people: np.ndarray) -> np.ndarray:
         inputs = fold.data["inputs"].reshape(*panel.offered.shape, self.width)[people]
         for place in np.flatnonzero(fold.known.length[people] == 0):
-            own = History(fold.memory.crowd, panel, people[place], self.protocol).inputs()
+            own = History(fold.memory.crowd, panel, people[place]).inputs()
             inputs[place, : len(own)] = fold.memory.standardise(own)
         rows = (values.reshape(-1, *values.shape[2:]) for values in (inputs, panel.offered[people]))
         logits = in_blocks(partial(self._score, weights), *rows, size=BATCH).mean(axis=1)

@@ -29,9 +29,9 @@ def curves(
     """Means over people with 95% intervals. All models hold out the same `test` people, drawn at random."""
     for name, model in models.items():
         model.check_size(trials, name)
-    panel = Panel.of(trials)
+    panel = Panel.of(trials, protocol)
     held_out = np.random.default_rng(derive_seed(seed, "curves")).permutation(panel.shape.people) < test
-    follow = partial(_follow, panel, np.flatnonzero(~held_out), protocol, epochs, seed)
+    follow = partial(_follow, panel, np.flatnonzero(~held_out), epochs, seed)
     histories = run_tasks(follow, [model.definition for model in models.values()], label="curves", **parallel)
     parts = [
         pd.DataFrame(
@@ -51,11 +51,9 @@ def curves(
     return pd.concat(parts, ignore_index=True)
 
 
-def _follow(
-    panel: Panel, people: np.ndarray, protocol: str, epochs: int, seed: int, definition: str
-) -> np.ndarray:
+def _follow(panel: Panel, people: np.ndarray, epochs: int, seed: int, definition: str) -> np.ndarray:
     """Everybody's mean scores: metric, person, epoch."""
-    network = network_for(definition, panel.shape, protocol)
+    network = network_for(definition, panel.shape)
     epoch_steps = network.epoch_steps(len(people), int(panel.length[people].sum()))
     rng = np.random.default_rng(derive_seed(seed, "curves", definition))
     fold = network.prepare(panel.only(people), people, epochs * epoch_steps, rng)

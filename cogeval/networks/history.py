@@ -18,7 +18,7 @@ INPUTS, INPUTS_PER_CUE = 35, 2
 class History:
     """One person's trials beside the crowd's. Arrays have a row for each trial."""
 
-    def __init__(self, crowd: Crowd, panel: Panel, person: int, protocol: str) -> None:
+    def __init__(self, crowd: Crowd, panel: Panel, person: int) -> None:
         count = panel.length[person]
         self.crowd, self.person = crowd, person
         self.task, self.offered, self.chosen = (
@@ -27,7 +27,7 @@ class History:
         self.rates = Rates(*(table[self.task] for table in crowd.rates(person)))
         self.usual = self.rates.proportions(self.offered)
         self.logs = np.log(self.usual + 1 - self.offered)
-        self.visible = visibility(count, protocol)
+        self.visible = visibility(count, panel.protocol)
         self.weights = {name: self.visible * kernel for name, kernel in self._kernels().items()}
 
     def inputs(self) -> np.ndarray:

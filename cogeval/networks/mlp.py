@@ -19,8 +19,8 @@ class Perceptron(Network):
     epochs = 150
     squared_error = True
 
-    def __init__(self, shape: Shape, protocol: str) -> None:
-        super().__init__(shape, protocol)
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
         self._adapt = compiled(self._adapt_block)
 
     def build(self) -> keras.Model:
@@ -42,10 +42,10 @@ class Perceptron(Network):
         return tf.reduce_sum(data["weight"] * errors * errors), carry
 
     def outputs(self, weights: Weights, fold: Fold, panel: Panel, people: np.ndarray) -> np.ndarray:
-        if self.protocol == "loo-coverage":
+        if panel.protocol == "loo-coverage":
             return np.array([self._each_left_out(weights, fold, panel, person) for person in people])
         before, after = self._passes(weights, fold, panel, people)
-        return after if self.protocol == "coverage" else before
+        return after if panel.protocol == "coverage" else before
 
     def probabilities(self, outputs: np.ndarray, offered: np.ndarray) -> np.ndarray:
         """The nearest probabilities in squared error: outputs less a threshold, cut at zero."""
@@ -66,7 +66,7 @@ class Perceptron(Network):
 
     def _passes(self, weights: Weights, fold: Fold, panel: Panel, people: np.ndarray) -> np.ndarray:
         """Outputs just before each trial's own step, and after the person's last step."""
-        steps = panel.length[people] * (self.protocol != "prediction")
+        steps = panel.length[people] * (panel.protocol != "prediction")
         trials = (values[people] for values in (panel.task, panel.chosen, panel.offered))
         return self._run(weights, fold, steps, *trials)
 
@@ -83,11 +83,11 @@ class Perceptron(Network):
 
     def _run(self, weights: Weights, fold: Fold, steps: np.ndarray, *trials: np.ndarray) -> np.ndarray:
         def adapt(*block: np.ndarray) -> Tensor:
-            return self._adapt(weights, fold.data["inputs"], block)
+            return self._adapt(weights, fold.data["inputs"], block, fold.known.protocol.endswith("coverage"))
 
         return in_blocks(adapt, steps.astype(np.int32), *trials).swapaxes(0, 1)
 
-    def _adapt_block(self, weights: Weights, inputs: Tensor, block: Any) -> Tensor:
+    def _adapt_block(self, weights: Weights, inputs: Tensor, block: Any, covered: bool) -> Tensor:
         table = self.call(weights, inputs)
 
         def adapt(person: Any) -> Tensor:
@@ -100,7 +100,7 @@ class Perceptron(Network):
                 return error, tf.tensor_scatter_nd_update(before, [[step]], output[None])
 
             end = descend(loss, State.fresh(weights, tf.gather(table, task)), steps, lambda _: ADAPTION_RATE)
-            after = self.call(end.weights, rows) if self.protocol.endswith("coverage") else end.carry
+            after = self.call(end.weights, rows) if covered else end.carry
             return tf.stack([end.carry, after])
 
         return tf.map_fn(adapt, block, fn_output_signature="float32")

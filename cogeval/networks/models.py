@@ -32,7 +32,6 @@ class Run(NamedTuple):
     """What all folds share. They take equally many steps, set by the largest, and so need one trace."""
 
     definition: str
-    protocol: str
     panel: Panel
     folds: Folds
     seed: int
@@ -75,14 +74,14 @@ class NetworkModel:
         """Probabilities for the tested people, each from a network that never saw them."""
         trials, folds = job.trials, job.folds
         size = self.check_size(trials, job.name)
-        panel = Panel.of(trials)
+        panel = Panel.of(trials, job.protocol)
         tested = np.unique(folds.fold[folds.tested]).tolist()
         lengths = [panel.length[folds.train(fold)] for fold in tested]
         sizes = np.array([(len(length), length.sum()) for length in lengths])
         if not sizes.all():
             raise InputError(f"Model {job.name!r} learns from other people, but {trials.name} has no others.")
         stack = STACK if len(tested) >= 2 * STACK and size * STACK <= STACK_BYTES else 1
-        run = Run(self.definition, job.protocol, panel, folds, job.seed, stack, *sizes.max(axis=0).tolist())
+        run = Run(self.definition, panel, folds, job.seed, stack, *sizes.max(axis=0).tolist())
         stacks = [tested[start : start + stack] for start in range(0, len(tested), stack)]
         parts = run_tasks(
             partial(_predict_stack, run), stacks, label=job.name, workers=job.workers, executor=job.executor
@@ -157,16 +156,16 @@ class Bound(NetworkModel):
 
 
 @lru_cache(maxsize=8)
-def network_for(definition: str, shape: Shape, protocol: str) -> "Network":
+def network_for(definition: str, shape: Shape) -> "Network":
     """The network with its compiled graphs, which every fold and seed in this process shares."""
     module, name = definition.split(".")
-    return getattr(import_module(f"cogeval.networks.{module}"), name)(shape, protocol)
+    return getattr(import_module(f"cogeval.networks.{module}"), name)(shape)
 
 
 def _predict_stack(run: Run, numbers: list[int]) -> list[tuple[np.ndarray, float]]:
     """For each of these folds, its tested people's probabilities and the rate of guessing in them."""
     panel = run.panel
-    network = network_for(run.definition, panel.shape, run.protocol)
+    network = network_for(run.definition, panel.shape)
     steps = network.steps(run.people, run.trials)
     folds = []
     for number in numbers:

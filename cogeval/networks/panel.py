@@ -40,13 +40,14 @@ class Panel:
 
     shape: Shape
     design: Design
+    protocol: str
     length: np.ndarray
     task: np.ndarray  # person, position
     offered: np.ndarray  # person, position, option; ones and zeros, like `chosen`
     chosen: np.ndarray
 
     @classmethod
-    def of(cls, trials: Trials) -> "Panel":
+    def of(cls, trials: Trials, protocol: str) -> "Panel":
         shape = Shape.of(trials)
 
         def laid_out(values: np.ndarray, dtype: type) -> np.ndarray:
@@ -56,7 +57,7 @@ class Panel:
 
         offered, chosen = (laid_out(values, np.float32) for values in (trials.offered, trials.chosen))
         task = laid_out(trials.task, np.int32)
-        return cls(shape, trials.design, np.diff(trials.starts), task, offered, chosen)
+        return cls(shape, trials.design, protocol, np.diff(trials.starts), task, offered, chosen)
 
     @property
     def present(self) -> np.ndarray:

@@ -21,8 +21,8 @@ class Recurrent(Network):
     epochs = 10
     min_steps = 200
 
-    def __init__(self, shape: Shape, protocol: str) -> None:
-        super().__init__(shape, protocol)
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
         self._read = compiled(self._read_block)
 
     def build(self) -> keras.Model:

@@ -82,8 +82,8 @@ class Network(ABC):
     min_steps: ClassVar[int] = 0  # so that small data are not left half learned
     squared_error: ClassVar[bool] = False  # or else cross-entropy
 
-    def __init__(self, shape: Shape, protocol: str) -> None:
-        self.shape, self.protocol = shape, protocol
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
         self.model = self.build()
         self._advance = compiled(self._train)
         self._fit = compiled(self._train_stack)
