@@ -29,7 +29,10 @@ class Plan:
 
     def scores(self, models: Mapping[str, Predictor], keep_probabilities: bool = False) -> dict[str, Scores]:
         """Run and score the models, one at a time, so that only one's probabilities are in memory."""
-        scores = {}
+        trials, scores = self.job.trials, {}
+        for name, model in models.items():  # so that what cannot fit in memory is refused before any work
+            if hasattr(model, "check_size"):
+                model.check_size(trials.as_patterns()[0] if trials.multiple else trials, name)
         for name, model in progress(models.items(), label="models"):
             job = replace(self.job, name=name)
             scores[name] = score(predict(model, job), job, model.kind, keep_probabilities)

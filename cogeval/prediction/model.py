@@ -70,7 +70,7 @@ class Predictor(Protocol):
 
     `kind` is one of `KINDS`. A predictor with `takes_multiple = True` gives, for
     multiple choices, each option's own probability of being among them; any other is handed single choices
-    among the combinations of options.
+    among combinations of options. An optional `check_size(trials, name)` is called before any model runs.
     """
 
     kind: str

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cogeval.core.errors import InputError
+from cogeval.prediction.folds import Folds
 from cogeval.prediction.model import Job, Predictions, Predictor
 
 TOLERANCE = 1e-4  # on the sum of probabilities; single precision passes
@@ -14,9 +15,7 @@ def predict(model: Predictor, job: Job) -> Predictions:
     """The model's predictions, refused unless they are probabilities of the offered options."""
     trials = job.trials
     if trials.multiple and not getattr(model, "takes_multiple", False):
-        single, members = trials.as_patterns()
-        predictions = predict(model, replace(job, trials=single))
-        return replace(predictions, probabilities=np.minimum(predictions.probabilities @ members, 1))
+        return _by_combinations(model, job)
     predictions = model.predict_all(job)
     given = np.asarray(predictions.probabilities, float)
     if given.shape != trials.offered.shape:
@@ -37,3 +36,25 @@ def predict(model: Predictor, job: Job) -> Predictions:
     if trials.multiple:
         return replace(predictions, probabilities=np.minimum(given, 1))
     return replace(predictions, probabilities=given / np.where(tested, total, 1)[:, None])
+
+
+def _by_combinations(model: Predictor, job: Job) -> Predictions:
+    """A single-choice model's multiple choices, as its choices among combinations of options.
+
+    The list of combinations must not betray the predicted person, so each half of the folds is predicted
+    with the list that the other half gives.
+    """
+    trials, folds = job.trials, job.folds
+    probabilities, rates = np.full(trials.offered.shape, np.nan), []
+    for half in range(min(2, len(folds))):
+        held = (folds.fold >= 0) & (folds.fold % 2 == half)
+        own = Folds(folds.label, np.where(held, folds.fold // 2, -1), folds.tested & held, folds.trains)
+        single, members = trials.as_patterns(folds.trains & ~held)
+        predictions = predict(model, replace(job, trials=single, folds=own))
+        rows = own.tested[trials.person]
+        probabilities[rows] = np.minimum(predictions.probabilities[rows] @ members, 1)
+        rates.append(predictions.guess_rate)
+    split = predictions.split
+    if split not in (None, folds.label) and len(folds) > 1:
+        split = f"{split} for each half of the people"
+    return replace(predictions, probabilities=probabilities, split=split, guess_rate=float(np.mean(rates)))

@@ -169,9 +169,17 @@ class Trials:
             {name: object for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
         )
 
-    def as_patterns(self) -> tuple["Trials", np.ndarray]:
-        """Multiple choices as single choices among the combinations that occur, and each one's members."""
-        members, response = np.unique(self.chosen, axis=0, return_inverse=True)
+    def as_patterns(self, people: np.ndarray | None = None) -> tuple["Trials", np.ndarray]:
+        """Multiple choices as single choices among combinations of options, and each one's members.
+
+        The combinations are the lone options and those given by `people` (a mask; by default everyone).
+        Any other response counts as the nearest of them.
+        """
+        given = self.chosen if people is None else self.chosen[people[self.person]]
+        members = np.unique(np.vstack([given, np.eye(len(self.options), dtype=bool)]), axis=0)
+        offered = ~(~self.offered @ members.T)
+        agreement = (2.0 * self.chosen - 1) @ members.T
+        response = np.where(offered, agreement, -np.inf).argmax(axis=1)
         names = tuple(SEPARATOR.join(np.array(self.options)[row]) for row in members)
         cues = self.design.cues
         if cues is not None:
@@ -180,7 +188,7 @@ class Trials:
             self,
             options=names,
             response=response,
-            offered=~(~self.offered @ members.T),
+            offered=offered,
             chosen=response[:, None] == np.arange(len(members)),
             design=replace(self.design, mirror=None, cues=cues),
             multiple=False,

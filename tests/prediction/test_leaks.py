@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cogeval as ce
+from cogeval.prediction.model import Predictions
 from tests.prediction.helpers import PROTOCOLS, Counting, Habit, assert_same_scores, plain, probabilities
 
 MODELS = {"mfa": "mfa", "ubcf": "ubcf", "counting": Counting, "habit": Habit, "mix": ["mfa", "ubcf", Habit]}
@@ -47,6 +48,23 @@ def test_each_protocol_shows_its_trials_and_only_coverage_is_in_sample(protocol,
     for name in result.tables:
         assert (result.tidy(name)["in_sample"] == (protocol == "coverage")).all()
     assert ("in-sample" in repr(result)) == (protocol == "coverage")
+
+
+def test_the_combinations_of_a_multiple_choice_do_not_betray_the_person():
+    class Uniform:
+        kind = "model"
+
+        def predict_all(self, job):
+            assert job.folds.train(0).sum() == 5
+            return Predictions(job.trials.guess)
+
+    frame = plain().assign(response_type="multiple-choice")
+    changed = frame.assign(response=frame["response"].mask(frame.index == 7, "x|y"))
+    before, after = (
+        probabilities(ce.benchmark(one, Uniform, probabilities=True)) for one in (frame, changed)
+    )
+    np.testing.assert_array_equal(before[:8], after[:8])
+    assert after[8].tolist() == [0.5, 0.5, 0.25]
 
 
 def test_extra_columns_are_hidden_until_the_response_unless_revealed():

@@ -176,8 +176,8 @@ def test_a_single_choice_model_predicts_combinations_of_multiple_choices():
         kind = "model"
 
         def predict_all(self, job):
-            assert job.trials.options == ("z", "x|y")
-            return Predictions(np.tile([0.25, 0.75], (len(job.trials), 1)))
+            assert job.trials.options == ("z", "y", "x", "x|y")
+            return Predictions(np.tile([0.25, 0, 0, 0.75], (len(job.trials), 1)))
 
     frame = plain().assign(response_type="multiple-choice", response=["y|x", "z"] * 24)
     result = ce.benchmark(frame, Combinations, probabilities=True)
