@@ -6,7 +6,7 @@
 # that Python is used instead, and gets cogeval only if it lacks it.
 
 # Rscript writes each space in the script's path as ~+~.
-script <- gsub("~+~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1]), fixed = TRUE)
+script <- gsub("~[+]~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1]))
 if (is.na(script)) stop("Run this from a terminal, as Rscript r/install.R.", call. = FALSE)
 package <- dirname(normalizePath(script))
 
@@ -21,7 +21,9 @@ if (file.access(.libPaths()[1], 2) != 0) {
   .libPaths(personal)
 }
 
-needed <- c(reticulate = "1.41", generics = "0.1", knitr = "1.49", litedown = "0.5", jsonlite = "1.7", ggplot2 = "3.5")
+needed <- c(
+  reticulate = "1.41", generics = "0.1", knitr = "1.49", litedown = "0.5", jsonlite = "1.7", ggplot2 = "3.5"
+)
 lacking <- function() {
   Filter(\(name) !nzchar(system.file(package = name)) || packageVersion(name) < needed[name], names(needed))
 }
@@ -36,7 +38,7 @@ own <- !nzchar(python)
 if (own || system2(python, c("-I -c", shQuote("import cogeval")), stderr = FALSE) != 0) {
   project <- dirname(package)
   if (!file.exists(file.path(project, "setup.cfg"))) {
-    stop("This copy came with an installed cogeval. Set RETICULATE_PYTHON to that one's Python.", call. = FALSE)
+    stop("This copy came with an installed cogeval. Set RETICULATE_PYTHON to its Python.", call. = FALSE)
   }
   if (own) {
     reticulate::virtualenv_create("r-cogeval", version = ">=3.11", packages = FALSE)

@@ -15,7 +15,7 @@ absent <- Filter(function(name) !requireNamespace(name, quietly = TRUE), c("json
 if (length(absent)) stop("First run install.packages(", deparse(absent), ") in R.", call. = FALSE)
 
 # Rscript writes each space in the script's path as ~+~.
-script <- gsub("~+~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1]), fixed = TRUE)
+script <- gsub("~[+]~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1]))
 here <- dirname(normalizePath(script))
 declared <- jsonlite::read_json(file.path(here, "..", "data", "tables.json"))
 for (part in list.files(file.path(here, "tables"), "[.]R$", full.names = TRUE)) source(part)

@@ -4,14 +4,13 @@ to_python <- function(x) {
   if (is.null(x) || is.function(x) || reticulate::is_py_object(x)) {
     x
   } else if (inherits(x, "cogeval_result")) {
-    frames <- lapply(x, \(frame) frame_to_python(frame, attr(frame, "dtypes")))
-    bridge()$result(attr(x, "kind"), frames, attr(x, "run"))
+    bridge()$result(attr(x, "kind"), lapply(unclass(x), table_to_python), attr(x, "run"))
   } else if (inherits(x, "cogeval_trials")) {
     live_trials(x)
   } else if (inherits(x, "cogeval_object")) {
     evaluate(bridge()$member, unclass(x))
   } else if (is.data.frame(x)) {
-    frame_to_python(x)
+    frame_to_python(Map(column_to_python, x, names(x)))
   } else if (is.list(x)) {
     list_to_python(x)
   } else {
@@ -22,7 +21,7 @@ to_python <- function(x) {
 list_to_python <- function(x) {
   labels <- names(x)
   if (!all(nzchar(labels)) || anyNA(labels) || anyDuplicated(labels)) {
-    fail("Give every element its own name, or none a name; these have: ", toString(dQuote(labels, FALSE)), ".")
+    fail("Give each element its own name, or name none. These are: ", toString(dQuote(labels, FALSE)), ".")
   }
   lapply(x, to_python)
 }
@@ -49,34 +48,8 @@ as_dict <- function(x) {
   stats::setNames(x, as.character(names(x)))
 }
 
-frame_to_python <- function(x, dtypes = NULL) {
-  columns <- Map(column_to_python, x, names(x))
-  bridge()$frame(as.list(enc2utf8(names(x))), unname(columns), as_dict(as.list(dtypes)))
-}
-
-column_to_python <- function(x, name) {
-  if (is.list(x) || NCOL(x) > 1) {
-    fail("Column '", name, "' holds a list or a matrix; give each row one value.")
-  }
-  if (is.numeric(x)) {
-    # A class such as integer64 knows best what numbers it holds.
-    return(as.array(if (is.object(x) || anyNA(x)) as.double(x) else as.vector(x)))
-  }
-  if (is.factor(x)) {
-    levels <- levels(x)
-    codes <- as.integer(x)
-  } else {
-    if (!is.logical(x)) x <- as.character(x)
-    levels <- unique(as.vector(x))
-    codes <- match(x, levels)
-  }
-  kept <- !is.na(levels)
-  codes <- match(levels, levels[kept], nomatch = 0L)[codes] - 1L
-  codes[is.na(codes)] <- -1L
-  bridge()$factor(as.array(codes), as.list(if (is.character(levels)) enc2utf8(levels[kept]) else levels[kept]))
-}
-
-# `recipe` is the call that gave `x`. An object keeps it in place of a reference, to outlive the Python process.
+# `recipe` is the call that gave `x`. An object keeps it in place of a reference, to outlive the Python
+# process.
 unpack <- function(x, recipe) {
   if (reticulate::is_py_object(x)) {
     return(x)
@@ -88,7 +61,7 @@ unpack <- function(x, recipe) {
   switch(c(x[["cogeval_type"]], "list")[1],
     result = new_result(x),
     trials = new_trials(x),
-    frame = plain_frame(unpack_frame(x)),
+    frame = decode_table(new_table(x)),
     object = described(recipe, x, "cogeval_object"),
     Map(\(item, key) unpack(item, item_recipe(recipe, key)), x, keys)
   )
@@ -96,29 +69,4 @@ unpack <- function(x, recipe) {
 
 item_recipe <- function(recipe, key) {
   list(owner = structure(recipe, class = "cogeval_object"), name = "__getitem__", arguments = list(key))
-}
-
-unpack_frame <- function(x) {
-  frame <- list2DF(lapply(x$columns, unpack_column), x$rows)
-  structure(frame, dtypes = stats::setNames(as.character(x$dtypes), names(frame)))
-}
-
-unpack_column <- function(column) {
-  if (is.null(column$codes)) {
-    values <- as.vector(column$values)
-    if (anyNA(values)) values[is.na(values)] <- NA
-    return(values)
-  }
-  codes <- as.vector(column$codes) + 1L
-  codes[codes == 0L] <- NA
-  levels <- unlist(column$levels)
-  if (is.null(levels) || is.character(levels)) {
-    structure(codes, levels = as.character(levels), class = "factor")
-  } else {
-    levels[codes]
-  }
-}
-
-plain_frame <- function(frame) {
-  list2DF(lapply(frame, function(column) if (is.factor(column)) as.character(column) else column), nrow(frame))
 }

@@ -27,7 +27,8 @@ ragni2016 <- function() {
 
 #' Simulated responses to syllogisms
 #'
-#' Each simulated reasoner follows a theory or logic, prefers one direction of conclusion, and sometimes guesses.
+#' Each simulated reasoner follows a theory or logic, prefers one direction of conclusion, and sometimes
+#' guesses.
 #'
 #' @param people How many reasoners.
 #' @param trials Trials a person: the 64 tasks in a random order, repeated as needed.

@@ -14,7 +14,8 @@ delegate <- function(.name, ...) {
   invoke(NULL, .name, arguments)
 }
 
-# Calls a method of `owner`, or of the Python package if that is NULL; reads an attribute if `arguments` is NULL.
+# Calls a method of `owner`, or of the Python package if that is NULL; reads an attribute if `arguments` is
+# NULL.
 invoke <- function(owner, name, arguments) {
   if ("seed" %in% names(arguments) && is.null(arguments[["seed"]])) {
     arguments[["seed"]] <- sample.int(.Machine$integer.max, 1) # so that set.seed() repeats the run
@@ -40,7 +41,8 @@ evaluate <- function(python_function, recipe) {
 plain_errors <- function(code) {
   tryCatch(code, python.builtin.Exception = function(error) {
     # Other errors keep their type's name; reticulate::py_last_error() has the traceback.
-    expected <- inherits(error, "cogeval.core.errors.CogevalError") || reticulate::py_has_attr(error, "r_class")
+    from_r <- reticulate::py_has_attr(error, "r_class")
+    expected <- from_r || inherits(error, "cogeval.core.errors.CogevalError")
     fail(if (!expected) paste0(sub(".*[.]", "", class(error)[1]), ": "), reticulate::py_str(error))
   })
 }

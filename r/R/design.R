@@ -1,10 +1,12 @@
 #' The Bayes factor over a range of one setting
 #'
 #' @param models A named list of two or more [GCM()]s; the first is the baseline.
-#' @param setting An argument of the models or of their priors, with dots between: `"attention.presentations"`,
-#'   `"c.upper"`, `"gamma"`. It changes in every model that has it, or in one that is named first: `"GCM_opt.c"`.
+#' @param setting An argument of the models or of their priors, with dots between:
+#'   `"attention.presentations"`, `"c.upper"`, `"gamma"`. It changes in every model that has it, or in one
+#'   that is named first: `"GCM_opt.c"`.
 #' @param values A vector of numbers, or a list of priors.
-#' @param method As in [marginal_likelihood()]. By default the grid up to three parameters, and the bridge beyond.
+#' @param method As in [marginal_likelihood()]. By default the grid up to three parameters, and the bridge
+#'   beyond.
 #' @inheritParams fit.cogeval_object
 #' @return A [result][results] with a row for each value and rival.
 #' @family GCM functions
@@ -27,17 +29,20 @@ stats::simulate
 #'
 #' @param object,model A [GCM()].
 #' @param ... The `design`, since the generic's second argument has another meaning.
-#' @param design The stimuli and their training, as category data, a path or a data frame. It needs no responses.
-#' @param trials How often each person sees each stimulus: one number, or one for each. By default as in `design`.
+#' @param design The stimuli and their training, as category data, a path or a data frame. It needs no
+#'   responses.
+#' @param trials How often each person sees each stimulus: one number, or one for each. By default as in
+#'   `design`.
 #' @param participants People in each condition. By default those of `design`.
 #' @inheritParams benchmark
-#' @return Category data labelled as simulated, with the parameters behind them in the table `true_parameters`.
+#' @return Category data labelled as simulated, with the parameters behind them in the table
+#'   `true_parameters`.
 #' @family GCM functions
 #' @examples
 #' simulate(GCM(), nosofsky1989("size"), trials = 4, participants = 10, seed = 1)
 #' @export
-simulate.cogeval_object <- function(object, ..., design = ..1, trials = NULL, participants = NULL, seed = NULL,
-                                    model = object) {
+simulate.cogeval_object <- function(object, ..., design = ..1, trials = NULL, participants = NULL,
+                                    seed = NULL, model = object) {
   if (...length() != missing(design) || any(nzchar(...names()))) {
     fail("Call simulate(model, design), with trials, participants and seed by name.")
   }
@@ -46,7 +51,8 @@ simulate.cogeval_object <- function(object, ..., design = ..1, trials = NULL, pa
 
 #' How often the Bayes factor finds the true model
 #'
-#' Simulates a planned experiment under each rival. The evidence is that of all people of a condition together.
+#' Simulates a planned experiment under each rival. The evidence is that of all people of a condition
+#' together.
 #'
 #' @param models A named list of two or more [GCM()]s, equally probable beforehand.
 #' @param simulations Experiments under each model.

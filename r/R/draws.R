@@ -1,16 +1,17 @@
 #' The marginal likelihood of posterior draws from any sampler
 #'
 #' @param draws A matrix or data frame with a column for each parameter (and perhaps `chain`); an array of
-#'   chains x draws x parameters; a `stanfit`, or its `as.array()`; a coda `mcmc` or `mcmc.list`, as from JAGS;
-#'   or any draws object of the posterior package. They must hold the parameters and nothing derived from them.
-#'   Of a `stanfit`, the parameters block is taken. Names that end in `__`, and JAGS's `deviance`, are left out.
+#'   chains x draws x parameters; a `stanfit`, or its `as.array()`; a coda `mcmc` or `mcmc.list`, as from
+#'   JAGS; or any draws object of the posterior package. They must hold the parameters and nothing derived
+#'   from them. Of a `stanfit`, the parameters block is taken. Names that end in `__`, and JAGS's `deviance`,
+#'   are left out.
 #' @param log_density A function of one point, a vector named like the draws. It returns the log of likelihood
 #'   times prior, with every constant and without Jacobians. It is only called on R's own thread.
 #' @param lower,upper Bounds: one number for all parameters, one for each, or a vector named by parameter.
 #' @param simplexes A list of vectors of the names or positions of parameters that sum to 1.
 #' @param names The parameters' names. For draws that have their own, the ones to use, in this order.
-#' @param vectorized Whether `log_density` takes many points at once, one a row: a data frame if `draws` is one,
-#'   and a matrix otherwise.
+#' @param vectorized Whether `log_density` takes many points at once, one a row: a data frame if `draws` is
+#'   one, and a matrix otherwise.
 #' @param method `"bridge"` or `"warp3"`.
 #' @param name The model's name in tables.
 #' @inheritParams benchmark
@@ -34,7 +35,10 @@ bridge_sampler <- function(draws, log_density, lower = NULL, upper = NULL, simpl
 }
 
 from_zero <- function(positions) {
-  if (is.list(positions)) lapply(unname(positions), from_zero) else if (is.numeric(positions)) positions - 1 else positions
+  if (is.list(positions)) {
+    return(lapply(unname(positions), from_zero))
+  }
+  if (is.numeric(positions)) positions - 1 else positions
 }
 
 # Python hands over all its points at once and R loops over them, which spares a crossing for each.
@@ -48,7 +52,8 @@ batch_density <- function(log_density, vectorized, as_frame) {
   }
   batch <- function(points, names) {
     colnames(points) <- names
-    as.double(if (vectorized) log_density(if (as_frame) as.data.frame(points) else points) else apply(points, 1, one))
+    if (vectorized && as_frame) points <- as.data.frame(points)
+    as.double(if (vectorized) log_density(points) else apply(points, 1, one))
   }
   bridge()$points_function(reticulate::r_to_py(batch, convert = TRUE))
 }

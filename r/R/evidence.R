@@ -3,14 +3,14 @@
 #' Samples with Stan and integrates by bridge sampling, keeping every constant. A prior that visibly does not
 #' integrate to 1 is corrected or refused.
 #'
-#' @param model A [GCM()], the path of a Stan program, Stan code, a `brmsfit`, or a `stanfit`. A fit stands for
-#'   its code, which is compiled by CmdStan and sampled again.
+#' @param model A [GCM()], the path of a Stan program, Stan code, a `brmsfit`, or a `stanfit`. A fit stands
+#'   for its code, which is compiled by CmdStan and sampled again.
 #' @param data For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a `stanfit`
 #'   needs it too, as it does not keep its own. A `brmsfit` needs none.
 #' @param method `"bridge"`, `"warp3"`, `"emcee"`, `"importance"`, `"grid"` or `"nested"`.
 #' @param name The model's name in tables.
-#' @param tolerance,max_draws,chains The chains run until the standard error is below `tolerance`, or `max_draws`
-#'   are spent in all.
+#' @param tolerance,max_draws,chains The chains run until the standard error is below `tolerance`, or
+#'   `max_draws` are spent in all.
 #' @param improper Parameters of a Stan program whose improper priors every rival shares.
 #' @param prior_data The data that switch a Stan program's likelihood off, such as `list(prior_only = 1)` for
 #'   brms. The prior's mass is then estimated and divided out.
@@ -26,7 +26,7 @@
 #' }
 #' @export
 marginal_likelihood <- function(model, data = NULL, method = "bridge", name = NULL, tolerance = 0.01,
-                                max_draws = 200000, chains = 4, improper = NULL, prior_data = NULL,
+                                max_draws = 100000, chains = 4, improper = NULL, prior_data = NULL,
                                 program = NULL, seed = NULL, workers = NULL, executor = NULL) {
   delegate("marginal_likelihood",
     model = evidence_model(model, data), data = stan_data(data), prior_data = stan_data(prior_data),
@@ -53,8 +53,8 @@ bayes_factor <- function(first, second) {
 
 #' Bayes factors and posterior probabilities of rival models
 #'
-#' @param models A named list. Each element is a model as in [marginal_likelihood()], or `list(model, data)` for
-#'   one with data of its own. For `compare()`, all may instead be finished marginal likelihoods.
+#' @param models A named list. Each element is a model as in [marginal_likelihood()], or `list(model, data)`
+#'   for one with data of its own. For `compare()`, all may instead be finished marginal likelihoods.
 #' @param prior_probabilities Positive weights, by name or in order. Equal by default.
 #' @param baseline The name of the model in the Bayes factors' denominator; the first by default.
 #' @inheritParams marginal_likelihood
@@ -64,7 +64,7 @@ bayes_factor <- function(first, second) {
 #' compare(list(GCM = GCM(), Prototype = GCM(prototype = TRUE)), nosofsky1989("size"), method = "grid")
 #' @export
 compare <- function(models, data = NULL, prior_probabilities = NULL, baseline = NULL, method = "bridge",
-                    tolerance = 0.01, max_draws = 200000, chains = 4, improper = NULL, prior_data = NULL,
+                    tolerance = 0.01, max_draws = 100000, chains = 4, improper = NULL, prior_data = NULL,
                     seed = NULL, workers = NULL, executor = NULL) {
   delegate("compare",
     models = evidence_models(models, data), data = stan_data(data), prior_data = stan_data(prior_data)
@@ -82,7 +82,7 @@ compare <- function(models, data = NULL, prior_probabilities = NULL, baseline = 
 #' validate(GCM(), nosofsky1989("size"), methods = c("grid", "importance"), seed = 1)
 #' @export
 validate <- function(models, data = NULL, methods = NULL, baseline = NULL, tolerance = 0.01,
-                     max_draws = 200000, chains = 4, improper = NULL, prior_data = NULL, seed = NULL,
+                     max_draws = 100000, chains = 4, improper = NULL, prior_data = NULL, seed = NULL,
                      workers = NULL, executor = NULL) {
   delegate("validate",
     models = evidence_models(models, data), data = stan_data(data), prior_data = stan_data(prior_data)

@@ -1,6 +1,6 @@
 # Prediction models written in R. Python calls them on R's own thread, and never from another process.
 
-HOOKS <- c("fit", "predict", "adapt") # nolint
+HOOKS <- c("fit", "predict", "adapt")
 
 # `models` as Python's benchmark takes them: one model, or a list of models or of such lists.
 prediction_models <- function(models) {
@@ -80,7 +80,8 @@ global_values <- function(names) {
   mget(Filter(\(name) exists(name, globalenv(), inherits = FALSE), as.character(names)), globalenv())
 }
 
-# Gives the global variables `names` the `values`, removing those that have none, and returns their old values.
+# Gives the global variables `names` the `values`, removing those that have none, and returns their old
+# values.
 swap_globals <- function(names, values) {
   old <- global_values(names)
   rm(list = as.character(names(old)), envir = globalenv())

@@ -27,8 +27,8 @@ read_results <- function(directory) {
 #' @inheritParams write_results
 #' @param path A file ending in `.tex`, `.docx`, `.html` or `.md`. Without it, the table is returned as text.
 #' @param table Another table than the main one, such as `"evidence"` or `"differences"`.
-#' @param format `"latex"`, `"word"`, `"html"` or `"markdown"`. By default the one that `path` names. Without a
-#'   path it is Markdown, or LaTeX while knitting to PDF.
+#' @param format `"latex"`, `"word"`, `"html"` or `"markdown"`. By default the one that `path` names. Without
+#'   a path it is Markdown, or LaTeX while knitting to PDF.
 #' @return The path, invisibly; or the text, which prints as it is and becomes a table in knitr and Quarto.
 #' @examples
 #' result <- benchmark(simulated_reasoners(10), c("mfa", "random"), seed = 1)
@@ -51,7 +51,8 @@ print.cogeval_table <- function(x, ...) {
 
 #' @exportS3Method knitr::knit_print
 knit_print.cogeval_table <- function(x, ...) { # nolint
-  packages <- lapply(c("booktabs", "longtable"), \(name) structure(list(name = name), class = "latex_dependency"))
+  dependency <- function(name) structure(list(name = name), class = "latex_dependency")
+  packages <- lapply(c("booktabs", "longtable"), dependency)
   knitr::asis_output(paste0("\n", x, "\n"), meta = if (knitr::is_latex_output()) packages, cacheable = TRUE)
 }
 
@@ -61,8 +62,8 @@ graphics::plot
 
 #' Draw a result's figure
 #'
-#' Figures are colour-blind safe and sized for a journal's column. On the current graphics device the figure is
-#' an image; give `path` for a vector file.
+#' Figures are colour-blind safe and sized for a journal's column. On the current graphics device the figure
+#' is an image; give `path` for a vector file.
 #'
 #' @param x,result A [result][results], or category data.
 #' @param path A file ending in `.pdf`, `.svg` or `.png`, to write instead of drawing.

@@ -31,8 +31,8 @@ bridge <- function() {
       python.builtin.ImportError = function(error) {
         fail(
           "The Python at ", reticulate::py_exe(), " cannot load cogeval (", reticulate::py_str(error), "). ",
-          "Run `Rscript r/install.R` in a clone of cogeval, or set RETICULATE_PYTHON to a Python that has it; ",
-          "then restart R."
+          "Run `Rscript r/install.R` in a clone of cogeval, or set RETICULATE_PYTHON to a Python that ",
+          "has it; then restart R."
         )
       }
     )

@@ -23,9 +23,9 @@ read_trials <- function(source, participant = NULL, trial = NULL, task = NULL, r
 #'
 #' @section Models in R:
 #' A model is a function of the trial, or a list, environment or R6 object with the function `predict(trial)`
-#' and, optionally, `fit(others)` and `adapt(trial, response)`. `others` is a data frame of the training people's
-#' trials. `trial` is a list with `task`, `options`, `participant`, `trial`, `position`, `features` and `extra`.
-#' `predict` returns an option, a vector of tied options, or probabilities named by option.
+#' and, optionally, `fit(others)` and `adapt(trial, response)`. `others` is a data frame of the training
+#' people's trials. `trial` is a list with `task`, `options`, `participant`, `trial`, `position`, `features`
+#' and `extra`. `predict` returns an option, a vector of tied options, or probabilities named by option.
 #'
 #' Keep what the model learns with `<<-`. Each person gets a fresh copy of the fitted model, with its
 #' environments and the global variables that these three functions assign. R's random numbers are seeded for
@@ -33,17 +33,20 @@ read_trials <- function(source, participant = NULL, trial = NULL, task = NULL, r
 #'
 #' @param trials Trials from [read_trials()], a path or a data frame.
 #' @param models A model, or a vector or list of models whose names are their labels. A model is a built-in
-#'   one's name, such as `"mfa"` or `"bound"`; a model in R; a data frame of predictions; `GCM()$as_predictor()`;
-#'   or a list of models, which makes a portfolio. By default, the built-in baselines and theories that apply.
+#'   one's name, such as `"mfa"` or `"bound"`; a model in R; a data frame of predictions;
+#'   `GCM()$as_predictor()`; or a list of models, which makes a portfolio. By default, the built-in baselines
+#'   and theories that apply.
 #' @param protocol Which of the person's own responses a model has seen when it predicts one: the earlier ones
-#'   (`"adaption"`), none (`"prediction"`), all (`"coverage"`, in-sample) or all the others (`"loo-coverage"`).
+#'   (`"adaption"`), none (`"prediction"`), all (`"coverage"`, in-sample) or all the others
+#'   (`"loo-coverage"`).
 #' @param folds Deal the people into this many folds, instead of leaving one out.
 #' @param train Trials to train on instead. People in both data sets are left out of their own training.
-#' @param same_people Whether equal ids in `train` and `trials` are the same people, if the data leave a doubt.
+#' @param same_people Whether equal ids in `train` and `trials` are the same people, if the data leave a
+#'   doubt.
 #' @param reveal Extra columns that models may see before the response, such as age.
 #' @param probabilities Add each option's probability to the table of trials?
-#' @param seed A whole number. The same seed gives the same result in R and Python, with any number of workers.
-#'   By default it is drawn from R's generator, so [set.seed()] works too; the result records it.
+#' @param seed A whole number. The same seed gives the same result in R and Python, with any number of
+#'   workers. By default it is drawn from R's generator, so [set.seed()] works too; the result records it.
 #' @param workers How many local cores to use; all by default.
 #' @param executor The address of a Dask scheduler, or a Dask client, to run on instead.
 #' @return A [result][results] with a row for each model, and the further tables `participants`, `trials` and

@@ -1,7 +1,7 @@
 #' Priors on one number
 #'
-#' Proper distributions for any parameter of [GCM()]. With two dimensions, such a prior on `attention` is a prior
-#' on the first one's weight.
+#' Proper distributions for any parameter of [GCM()]. With two dimensions, such a prior on `attention` is a
+#' prior on the first one's weight.
 #'
 #' @param lower,upper The lowest and the highest value.
 #' @param shape,rate The gamma distribution's parameters; its mean is `shape / rate`.
@@ -47,12 +47,13 @@ prior_tabulated <- function(values, densities) {
 
 #' Priors on weights that sum to 1
 #'
-#' For `attention` and `bias` in [GCM()]. `prior_ordered()` is a Dirichlet prior confined to weights in a given
-#' order, and normalised there.
+#' For `attention` and `bias` in [GCM()]. `prior_ordered()` is a Dirichlet prior confined to weights in a
+#' given order, and normalised there.
 #'
 #' @param alpha The concentration: one number for all weights, or one for each. 1 is uniform.
-#' @param order Dimensions (categories, for a bias) from the largest weight down, by name or by position. Those
-#'   left out are free. A list of such vectors makes them hold together. By default, the order of the data.
+#' @param order Dimensions (categories, for a bias) from the largest weight down, by name or by position.
+#'   Those left out are free. A list of such vectors makes them hold together. By default, the order of the
+#'   data.
 #' @return A prior.
 #' @family priors
 #' @examples

@@ -1,12 +1,12 @@
 #' Results, data sets and models
 #'
-#' A result is a list of data frames with a record of the run. Like data sets, models and priors, it holds
+#' A result is a set of tables with a record of the run. Like data sets, models and priors, it holds
 #' all that it needs in R itself, so it survives [saveRDS()] and knitr's cache. Printing and tidying need no
 #' Python.
 #'
 #' `x$name` gives a column of the main table, such as `log_ml`, `error` or `status`; a table, of those that
-#' `names(x)` lists; or what the name means in Python: `x$run` has the seed and settings, and methods are called
-#' as in `x$participants()`. In knitr and Quarto a result prints as its publication table.
+#' `names(x)` lists; or what the name means in Python: `x$run` has the seed and settings, and methods are
+#' called as in `x$participants()`. In knitr and Quarto a result prints as its publication table.
 #'
 #' @param x,object A result, data set, model or prior.
 #' @param table The name of a table; the main one by default.
@@ -28,21 +28,21 @@ described <- function(x, packed, class, ...) {
 }
 
 new_result <- function(packed) {
-  frames <- lapply(packed$frames, unpack_frame)
+  frames <- lapply(packed$frames, new_table)
   described(frames, packed, "cogeval_result", kind = packed$kind, run = packed$run, seed = packed$seed)
 }
 
 new_trials <- function(packed) {
   live <- list2env(packed["live"], parent = emptyenv())
-  described(list(trials = unpack_frame(packed$frame)), packed, "cogeval_trials", name = packed$name, cache = live)
+  tables <- list(trials = new_table(packed$frame))
+  described(tables, packed, "cogeval_trials", about = packed$about, cache = live)
 }
 
 # The Python object, read again from the frame if it has not survived saving.
 live_trials <- function(x) {
   cache <- attr(x, "cache")
   if (reticulate::py_is_null_xptr(cache$live)) {
-    recipe <- list(name = "read_trials", arguments = list(x[["trials"]], name = attr(x, "name")))
-    cache$live <- evaluate(bridge()$member, recipe)
+    cache$live <- bridge()$trials(table_to_python(.subset2(x, "trials")), attr(x, "about"))
   }
   cache$live
 }
@@ -57,7 +57,8 @@ print.cogeval <- function(x, ...) {
 #' @rdname results
 #' @export
 summary.cogeval_result <- function(object, ...) {
-  parts <- list(text = attr(object, "text"), seed = attr(object, "seed"), rows = vapply(object, nrow, 0L))
+  rows <- vapply(unclass(object), \(table) if (length(table)) column_rows(table[[1]]) else 0L, 0L)
+  parts <- list(text = attr(object, "text"), seed = attr(object, "seed"), rows = rows)
   structure(parts, class = "summary.cogeval_result")
 }
 
@@ -79,7 +80,7 @@ tidy.cogeval_result <- function(x, table = NULL, ...) {
   if (!is.character(table) || !isTRUE(table %in% names(x))) {
     fail("table must be one of ", toString(names(x)), "; not ", deparse1(table), ".")
   }
-  plain_frame(x[[table]])
+  decode_table(.subset2(x, table))
 }
 
 #' @rdname results
@@ -104,13 +105,18 @@ as.data.frame.cogeval_trials <- as.data.frame.cogeval_result
     function(table = NULL) tidy(x, table)
   } else if (name %in% attr(x, "methods")) {
     function(...) invoke(x, name, list(...))
-  } else if (tabular && name %in% names(x[[1]])) {
-    plain_frame(x[[1]][name])[[1]]
+  } else if (tabular && name %in% names(.subset2(x, 1))) {
+    decode_column(.subset2(x, 1)[[name]])
   } else if (tabular && name %in% names(x)) {
     tidy(x, name)
   } else {
     invoke(x, name, NULL)
   }
+}
+
+#' @export
+`[[.cogeval` <- function(x, i, ...) {
+  if (is.character(i)) `$.cogeval`(x, i) else NextMethod()
 }
 
 #' @export

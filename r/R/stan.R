@@ -18,7 +18,7 @@ evidence_model <- function(model, data) {
     return(reticulate::tuple(to_python(program), to_python(stan_data(model[[2]]))))
   }
   if (inherits(model, "stanfit") && is.null(data)) {
-    fail("A stanfit does not keep its data. Give the list that it was fitted to as `data`; list() if it has none.")
+    fail("A stanfit does not keep its data. Give them again as `data`, or list() if it has none.")
   }
   if (inherits(model, c("stanfit", "stanmodel"))) {
     model <- if (inherits(model, "stanfit")) stan_code(model) else as.vector(model@model_code)

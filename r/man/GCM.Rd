@@ -19,12 +19,12 @@ GCM(
 \arguments{
 \item{r, p}{The Minkowski metric (1 city-block, 2 Euclidean) and the gradient (1 exponential, 2 Gaussian).}
 
-\item{c}{Sensitivity, in the units of the data: similarity is \verb{exp(-c d^p)}. The default prior does not depend
-on those units.}
+\item{c}{Sensitivity, in the units of the data: similarity is \verb{exp(-c d^p)}. The default prior does not
+depend on those units.}
 
-\item{attention}{The dimensions' weights, in order or by name; \code{"equal"}; or a prior such as \code{\link[=prior_ordered]{prior_ordered()}}
-or \code{\link[=OptimalAttention]{OptimalAttention()}}. Uniform on the simplex by default. With two dimensions, also the first one's weight
-or a prior on it.}
+\item{attention}{The dimensions' weights, in order or by name; \code{"equal"}; or a prior such as
+\code{\link[=prior_ordered]{prior_ordered()}} or \code{\link[=OptimalAttention]{OptimalAttention()}}. Uniform on the simplex by default. With two dimensions, also
+the first one's weight or a prior on it.}
 
 \item{bias}{The categories' weights, given like \code{attention}; equal by default.}
 
@@ -35,8 +35,8 @@ or a prior on it.}
 \item{people}{\code{"separate"} for a model of each person, \code{"pooled"} for one set of parameters, or
 \code{"hierarchical"} for people who vary around a group's.}
 
-\item{spread}{For a hierarchical model, the standard deviation between people of each parameter on its log or
-logit scale.}
+\item{spread}{For a hierarchical model, the standard deviation between people of each parameter on its log
+or logit scale.}
 }
 \value{
 A model. \code{model$as_predictor(stimuli)} makes it one for \code{\link[=benchmark]{benchmark()}}.

@@ -7,8 +7,8 @@
 OptimalAttention(presentations, c = NULL, r = NULL, p = NULL)
 }
 \arguments{
-\item{presentations}{How often the learner sees each exemplar: one number, one for each stimulus in the order
-of the data, or a vector named by stimulus.}
+\item{presentations}{How often the learner sees each exemplar: one number, one for each stimulus in the
+order of the data, or a vector named by stimulus.}
 
 \item{c}{The learner's sensitivity, in the units of the data. The default does not depend on those units.}
 
@@ -18,7 +18,8 @@ of the data, or a vector named by stimulus.}
 A prior for the \code{attention} of \code{\link[=GCM]{GCM()}}.
 }
 \description{
-The posterior of an ideal learner who starts with uniform attention and sees the exemplars with their labels.
+The posterior of an ideal learner who starts with uniform attention and sees the exemplars with their
+labels.
 }
 \examples{
 GCM(r = 2, p = 2, attention = OptimalAttention(presentations = 64, c = 3))

@@ -13,8 +13,8 @@ apa_table(result, path = NULL, table = NULL, format = NULL)
 
 \item{table}{Another table than the main one, such as \code{"evidence"} or \code{"differences"}.}
 
-\item{format}{\code{"latex"}, \code{"word"}, \code{"html"} or \code{"markdown"}. By default the one that \code{path} names. Without a
-path it is Markdown, or LaTeX while knitting to PDF.}
+\item{format}{\code{"latex"}, \code{"word"}, \code{"html"} or \code{"markdown"}. By default the one that \code{path} names. Without
+a path it is Markdown, or LaTeX while knitting to PDF.}
 }
 \value{
 The path, invisibly; or the text, which prints as it is and becomes a table in knitr and Quarto.

@@ -22,24 +22,27 @@ benchmark(
 \item{trials}{Trials from \code{\link[=read_trials]{read_trials()}}, a path or a data frame.}
 
 \item{models}{A model, or a vector or list of models whose names are their labels. A model is a built-in
-one's name, such as \code{"mfa"} or \code{"bound"}; a model in R; a data frame of predictions; \code{GCM()$as_predictor()};
-or a list of models, which makes a portfolio. By default, the built-in baselines and theories that apply.}
+one's name, such as \code{"mfa"} or \code{"bound"}; a model in R; a data frame of predictions;
+\code{GCM()$as_predictor()}; or a list of models, which makes a portfolio. By default, the built-in baselines
+and theories that apply.}
 
 \item{protocol}{Which of the person's own responses a model has seen when it predicts one: the earlier ones
-(\code{"adaption"}), none (\code{"prediction"}), all (\code{"coverage"}, in-sample) or all the others (\code{"loo-coverage"}).}
+(\code{"adaption"}), none (\code{"prediction"}), all (\code{"coverage"}, in-sample) or all the others
+(\code{"loo-coverage"}).}
 
 \item{folds}{Deal the people into this many folds, instead of leaving one out.}
 
 \item{train}{Trials to train on instead. People in both data sets are left out of their own training.}
 
-\item{same_people}{Whether equal ids in \code{train} and \code{trials} are the same people, if the data leave a doubt.}
+\item{same_people}{Whether equal ids in \code{train} and \code{trials} are the same people, if the data leave a
+doubt.}
 
 \item{reveal}{Extra columns that models may see before the response, such as age.}
 
 \item{probabilities}{Add each option's probability to the table of trials?}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 
 \item{workers}{How many local cores to use; all by default.}
 
@@ -55,9 +58,9 @@ Each model is trained on other people, and then predicts one person's responses 
 \section{Models in R}{
 
 A model is a function of the trial, or a list, environment or R6 object with the function \code{predict(trial)}
-and, optionally, \code{fit(others)} and \code{adapt(trial, response)}. \code{others} is a data frame of the training people's
-trials. \code{trial} is a list with \code{task}, \code{options}, \code{participant}, \code{trial}, \code{position}, \code{features} and \code{extra}.
-\code{predict} returns an option, a vector of tied options, or probabilities named by option.
+and, optionally, \code{fit(others)} and \code{adapt(trial, response)}. \code{others} is a data frame of the training
+people's trials. \code{trial} is a list with \code{task}, \code{options}, \code{participant}, \code{trial}, \code{position}, \code{features}
+and \code{extra}. \code{predict} returns an option, a vector of tied options, or probabilities named by option.
 
 Keep what the model learns with \verb{<<-}. Each person gets a fresh copy of the fitted model, with its
 environments and the global variables that these three functions assign. R's random numbers are seeded for

@@ -19,9 +19,10 @@ bridge_sampler(
 }
 \arguments{
 \item{draws}{A matrix or data frame with a column for each parameter (and perhaps \code{chain}); an array of
-chains x draws x parameters; a \code{stanfit}, or its \code{as.array()}; a coda \code{mcmc} or \code{mcmc.list}, as from JAGS;
-or any draws object of the posterior package. They must hold the parameters and nothing derived from them.
-Of a \code{stanfit}, the parameters block is taken. Names that end in \verb{__}, and JAGS's \code{deviance}, are left out.}
+chains x draws x parameters; a \code{stanfit}, or its \code{as.array()}; a coda \code{mcmc} or \code{mcmc.list}, as from
+JAGS; or any draws object of the posterior package. They must hold the parameters and nothing derived
+from them. Of a \code{stanfit}, the parameters block is taken. Names that end in \verb{__}, and JAGS's \code{deviance},
+are left out.}
 
 \item{log_density}{A function of one point, a vector named like the draws. It returns the log of likelihood
 times prior, with every constant and without Jacobians. It is only called on R's own thread.}
@@ -32,15 +33,15 @@ times prior, with every constant and without Jacobians. It is only called on R's
 
 \item{names}{The parameters' names. For draws that have their own, the ones to use, in this order.}
 
-\item{vectorized}{Whether \code{log_density} takes many points at once, one a row: a data frame if \code{draws} is one,
-and a matrix otherwise.}
+\item{vectorized}{Whether \code{log_density} takes many points at once, one a row: a data frame if \code{draws} is
+one, and a matrix otherwise.}
 
 \item{method}{\code{"bridge"} or \code{"warp3"}.}
 
 \item{name}{The model's name in tables.}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 }
 \value{
 A \link[=results]{result} with \code{log_ml}, its standard \code{error}, and a \code{status}, \code{"ok"} or \code{"unreliable"}.

@@ -46,8 +46,8 @@ likelihood, with AIC and BIC.}
 
 \item{starts}{Starting points of the search for the maximum.}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 
 \item{workers}{How many local cores to use; all by default.}
 
@@ -56,8 +56,8 @@ By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}
 \item{...}{Must be empty.}
 }
 \value{
-A \link[=results]{result} with a row for each parameter. \code{x$predict(stimuli)} gives the categories'
-probabilities for new stimuli, and \code{tidy(x, "draws")} the posterior draws.
+A \link[=results]{result} with a row for each parameter. \code{x$predict(stimuli)} gives each category's
+probability for new stimuli, and \code{tidy(x, "draws")} the posterior draws.
 }
 \description{
 Fits each condition, and each person unless the model says otherwise.
@@ -65,7 +65,7 @@ Fits each condition, and each person unless the model says otherwise.
 \examples{
 fitted <- fit(GCM(r = 2, p = 2, bias = prior_dirichlet()), nosofsky1989("size"), method = "mle", seed = 1)
 fitted
-fitted$predict(data.frame(dim_angle = 1, dim_size = 1))
+fitted$predict(data.frame(dim_1 = 1, dim_2 = 1))
 }
 \seealso{
 Other GCM functions:

@@ -10,7 +10,7 @@ marginal_likelihood(
   method = "bridge",
   name = NULL,
   tolerance = 0.01,
-  max_draws = 2e+05,
+  max_draws = 1e+05,
   chains = 4,
   improper = NULL,
   prior_data = NULL,
@@ -21,8 +21,8 @@ marginal_likelihood(
 )
 }
 \arguments{
-\item{model}{A \code{\link[=GCM]{GCM()}}, the path of a Stan program, Stan code, a \code{brmsfit}, or a \code{stanfit}. A fit stands for
-its code, which is compiled by CmdStan and sampled again.}
+\item{model}{A \code{\link[=GCM]{GCM()}}, the path of a Stan program, Stan code, a \code{brmsfit}, or a \code{stanfit}. A fit stands
+for its code, which is compiled by CmdStan and sampled again.}
 
 \item{data}{For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a \code{stanfit}
 needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
@@ -31,8 +31,8 @@ needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
 
 \item{name}{The model's name in tables.}
 
-\item{tolerance, max_draws, chains}{The chains run until the standard error is below \code{tolerance}, or \code{max_draws}
-are spent in all.}
+\item{tolerance, max_draws, chains}{The chains run until the standard error is below \code{tolerance}, or
+\code{max_draws} are spent in all.}
 
 \item{improper}{Parameters of a Stan program whose improper priors every rival shares.}
 
@@ -41,8 +41,8 @@ brms. The prior's mass is then estimated and divided out.}
 
 \item{program}{The Stan file of a fit from Python's cmdstanpy, if it cannot be found by its name.}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 
 \item{workers}{How many local cores to use; all by default.}
 

@@ -19,18 +19,21 @@ model_recovery(
 \arguments{
 \item{models}{A named list of two or more \code{\link[=GCM]{GCM()}}s, equally probable beforehand.}
 
-\item{design}{The stimuli and their training, as category data, a path or a data frame. It needs no responses.}
+\item{design}{The stimuli and their training, as category data, a path or a data frame. It needs no
+responses.}
 
-\item{trials}{How often each person sees each stimulus: one number, or one for each. By default as in \code{design}.}
+\item{trials}{How often each person sees each stimulus: one number, or one for each. By default as in
+\code{design}.}
 
 \item{participants}{People in each condition. By default those of \code{design}.}
 
 \item{simulations}{Experiments under each model.}
 
-\item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid up to three parameters, and the bridge beyond.}
+\item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid up to three parameters, and the bridge
+beyond.}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 
 \item{workers}{How many local cores to use; all by default.}
 
@@ -40,7 +43,8 @@ By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}
 A \link[=results]{result} with the tables \code{recovery}, \code{calibration} and \code{simulations}.
 }
 \description{
-Simulates a planned experiment under each rival. The evidence is that of all people of a condition together.
+Simulates a planned experiment under each rival. The evidence is that of all people of a condition
+together.
 }
 \examples{
 rivals <- list(exemplar = GCM(), prototype = GCM(prototype = TRUE))

@@ -19,8 +19,8 @@
 The result, invisibly.
 }
 \description{
-Figures are colour-blind safe and sized for a journal's column. On the current graphics device the figure is
-an image; give \code{path} for a vector file.
+Figures are colour-blind safe and sized for a journal's column. On the current graphics device the figure
+is an image; give \code{path} for a vector file.
 }
 \examples{
 plot(nosofsky1989("angle"))

@@ -12,15 +12,16 @@ prior_ordered(order = NULL, alpha = 1)
 \arguments{
 \item{alpha}{The concentration: one number for all weights, or one for each. 1 is uniform.}
 
-\item{order}{Dimensions (categories, for a bias) from the largest weight down, by name or by position. Those
-left out are free. A list of such vectors makes them hold together. By default, the order of the data.}
+\item{order}{Dimensions (categories, for a bias) from the largest weight down, by name or by position.
+Those left out are free. A list of such vectors makes them hold together. By default, the order of the
+data.}
 }
 \value{
 A prior.
 }
 \description{
-For \code{attention} and \code{bias} in \code{\link[=GCM]{GCM()}}. \code{prior_ordered()} is a Dirichlet prior confined to weights in a given
-order, and normalised there.
+For \code{attention} and \code{bias} in \code{\link[=GCM]{GCM()}}. \code{prior_ordered()} is a Dirichlet prior confined to weights in a
+given order, and normalised there.
 }
 \examples{
 prior_dirichlet(c(4, 1, 1))

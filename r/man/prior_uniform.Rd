@@ -35,8 +35,8 @@ prior_tabulated(values, densities)
 A prior.
 }
 \description{
-Proper distributions for any parameter of \code{\link[=GCM]{GCM()}}. With two dimensions, such a prior on \code{attention} is a prior
-on the first one's weight.
+Proper distributions for any parameter of \code{\link[=GCM]{GCM()}}. With two dimensions, such a prior on \code{attention} is a
+prior on the first one's weight.
 }
 \examples{
 GCM(c = prior_gamma(2, 1), attention = prior_beta(8, 2))

@@ -21,8 +21,8 @@ read_categories(
 \arguments{
 \item{source}{A path or a data frame.}
 
-\item{stimuli}{A path or data frame with the coordinates and training of the stimuli, if \code{source} only names
-them.}
+\item{stimuli}{A path or data frame with the coordinates and training of the stimuli, if \code{source} only
+names them.}
 
 \item{stimulus, category, response, condition, participant, frequency}{These columns, if they have other names.}
 
@@ -43,7 +43,9 @@ transfer item), and either counts \verb{n_<category>} or, with one row a trial, 
 \verb{feedback_<category>}. A table without responses is a design for \link[=simulate.cogeval_object]{simulate()}.
 }
 \examples{
-counts <- data.frame(stimulus = 1:3, size = 0:2, category = c("A", NA, "B"), n_A = c(9, 5, 2), n_B = c(1, 5, 8))
+counts <- data.frame(
+  stimulus = 1:3, size = 0:2, category = c("A", NA, "B"), n_A = c(9, 5, 2), n_B = c(1, 5, 8)
+)
 read_categories(counts, dimensions = "size")
 }
 \seealso{

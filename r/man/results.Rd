@@ -39,14 +39,14 @@
 printed text, the seed and each table's number of rows.
 }
 \description{
-A result is a list of data frames with a record of the run. Like data sets, models and priors, it holds
+A result is a set of tables with a record of the run. Like data sets, models and priors, it holds
 all that it needs in R itself, so it survives \code{\link[=saveRDS]{saveRDS()}} and knitr's cache. Printing and tidying need no
 Python.
 }
 \details{
-\code{x$name} gives a column of the main table, such as \code{log_ml}, \code{error} or \code{status}, or else what the name means
-in Python: \code{x$run} has the seed and settings, and methods are called as in \code{x$participants()}. \code{names(x)}
-lists the tables. In knitr and Quarto a result prints as its publication table.
+\code{x$name} gives a column of the main table, such as \code{log_ml}, \code{error} or \code{status}; a table, of those that
+\code{names(x)} lists; or what the name means in Python: \code{x$run} has the seed and settings, and methods are
+called as in \code{x$participants()}. In knitr and Quarto a result prints as its publication table.
 }
 \examples{
 result <- benchmark(simulated_reasoners(10), c("mfa", "random"), seed = 1)

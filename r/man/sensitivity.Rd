@@ -20,15 +20,17 @@ sensitivity(
 
 \item{data}{Category data, a path or a data frame.}
 
-\item{setting}{An argument of the models or of their priors, with dots between: \code{"attention.presentations"},
-\code{"c.upper"}, \code{"gamma"}. It changes in every model that has it, or in one that is named first: \code{"GCM_opt.c"}.}
+\item{setting}{An argument of the models or of their priors, with dots between:
+\code{"attention.presentations"}, \code{"c.upper"}, \code{"gamma"}. It changes in every model that has it, or in one
+that is named first: \code{"GCM_opt.c"}.}
 
 \item{values}{A vector of numbers, or a list of priors.}
 
-\item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid up to three parameters, and the bridge beyond.}
+\item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid up to three parameters, and the bridge
+beyond.}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 
 \item{workers}{How many local cores to use; all by default.}
 

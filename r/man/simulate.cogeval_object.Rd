@@ -19,17 +19,20 @@
 
 \item{...}{The \code{design}, since the generic's second argument has another meaning.}
 
-\item{design}{The stimuli and their training, as category data, a path or a data frame. It needs no responses.}
+\item{design}{The stimuli and their training, as category data, a path or a data frame. It needs no
+responses.}
 
-\item{trials}{How often each person sees each stimulus: one number, or one for each. By default as in \code{design}.}
+\item{trials}{How often each person sees each stimulus: one number, or one for each. By default as in
+\code{design}.}
 
 \item{participants}{People in each condition. By default those of \code{design}.}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 }
 \value{
-Category data labelled as simulated, with the parameters behind them in the table \code{true_parameters}.
+Category data labelled as simulated, with the parameters behind them in the table
+\code{true_parameters}.
 }
 \description{
 \code{simulate(model, design)} draws parameters from the model's priors, and responses from those.

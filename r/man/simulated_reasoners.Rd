@@ -19,7 +19,8 @@ simulated_reasoners(people = 40, trials = 64, seed = 0, individual = TRUE)
 Trials, as from \code{\link[=read_trials]{read_trials()}}, which every result labels as simulated.
 }
 \description{
-Each simulated reasoner follows a theory or logic, prefers one direction of conclusion, and sometimes guesses.
+Each simulated reasoner follows a theory or logic, prefers one direction of conclusion, and sometimes
+guesses.
 }
 \examples{
 simulated_reasoners(10, seed = 1)

@@ -25,10 +25,11 @@ training_curves(
 \item{test}{How many people to hold out; by default the study's share, 39 of 139.}
 
 \item{protocol}{Which of the person's own responses a model has seen when it predicts one: the earlier ones
-(\code{"adaption"}), none (\code{"prediction"}), all (\code{"coverage"}, in-sample) or all the others (\code{"loo-coverage"}).}
+(\code{"adaption"}), none (\code{"prediction"}), all (\code{"coverage"}, in-sample) or all the others
+(\code{"loo-coverage"}).}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 
 \item{workers}{How many local cores to use; all by default.}
 

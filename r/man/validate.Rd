@@ -10,7 +10,7 @@ validate(
   methods = NULL,
   baseline = NULL,
   tolerance = 0.01,
-  max_draws = 2e+05,
+  max_draws = 1e+05,
   chains = 4,
   improper = NULL,
   prior_data = NULL,
@@ -20,8 +20,8 @@ validate(
 )
 }
 \arguments{
-\item{models}{A named list. Each element is a model as in \code{\link[=marginal_likelihood]{marginal_likelihood()}}, or \code{list(model, data)} for
-one with data of its own. For \code{compare()}, all may instead be finished marginal likelihoods.}
+\item{models}{A named list. Each element is a model as in \code{\link[=marginal_likelihood]{marginal_likelihood()}}, or \code{list(model, data)}
+for one with data of its own. For \code{compare()}, all may instead be finished marginal likelihoods.}
 
 \item{data}{For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a \code{stanfit}
 needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
@@ -30,16 +30,16 @@ needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
 
 \item{baseline}{The name of the model in the Bayes factors' denominator; the first by default.}
 
-\item{tolerance, max_draws, chains}{The chains run until the standard error is below \code{tolerance}, or \code{max_draws}
-are spent in all.}
+\item{tolerance, max_draws, chains}{The chains run until the standard error is below \code{tolerance}, or
+\code{max_draws} are spent in all.}
 
 \item{improper}{Parameters of a Stan program whose improper priors every rival shares.}
 
 \item{prior_data}{The data that switch a Stan program's likelihood off, such as \code{list(prior_only = 1)} for
 brms. The prior's mass is then estimated and divided out.}
 
-\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of workers.
-By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
+\item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
+workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 
 \item{workers}{How many local cores to use; all by default.}
 

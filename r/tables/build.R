@@ -51,8 +51,8 @@ build_table <- function(spec, export, declared) {
 
 # A column that may fold and has a single value goes into the note.
 build_columns <- function(specs, frame, declared) {
-  has_values <- \(spec) spec$column %in% names(frame) && (isTRUE(spec$mark) || !all(is.na(frame[[spec$column]])))
-  specs <- Filter(has_values, specs)
+  specs <- Filter(\(spec) spec$column %in% names(frame), specs)
+  specs <- Filter(\(spec) isTRUE(spec$mark) || !all(is.na(frame[[spec$column]])), specs)
   folds <- vapply(specs, \(spec) isTRUE(spec$fold) && length(unique(frame[[spec$column]])) == 1, TRUE)
   columns <- lapply(specs, build_column, frame, declared)
   list(shown = columns[!folds], folded = columns[folds])
@@ -83,7 +83,8 @@ build_column <- function(spec, frame, declared) {
   if (numeric && isTRUE(spec$mark)) {
     for (status in names(declared$marks)) {
       rows <- which(frame[["status"]] == status)
-      cells[rows] <- paste0(cells[rows], ifelse(grepl("^", cells[rows], fixed = TRUE), "", "^"), declared$marks[status])
+      raise <- ifelse(grepl("^", cells[rows], fixed = TRUE), "", "^")
+      cells[rows] <- paste0(cells[rows], raise, declared$marks[status])
     }
   }
   list(header = runs(spec$header), cells = cells, numeric = numeric)
@@ -116,9 +117,8 @@ footnotes <- function(frame, declared) {
   statuses <- intersect(names(declared$marks), frame[["status"]])
   sentences <- vapply(statuses, function(status) {
     reasons <- sub("[.]+$", "", setdiff(frame[["reason"]][frame$status %in% status], NA))
-    if (length(reasons) > MAX_REASONS) {
-      reasons <- c(reasons[1:MAX_REASONS], sprintf("and %d more in the CSV file", length(reasons) - MAX_REASONS))
-    }
+    more <- length(reasons) - MAX_REASONS
+    if (more > 0) reasons <- c(reasons[1:MAX_REASONS], sprintf("and %d more in the CSV file", more))
     start <- sub("(.)", "\\U\\1", status, perl = TRUE)
     paste0(start, if (length(reasons)) ": ", paste(reasons, collapse = "; "), ".")
   }, "")

@@ -24,15 +24,18 @@ read_export <- function(folder, known) {
   if (!is.null(run) && !isTRUE(run$format_version == FORMAT_VERSION)) {
     stop(path, " is not of format version ", FORMAT_VERSION, ", which this script reads.", call. = FALSE)
   }
-  files <- c(character(), sapply(c(known, "regions"), function(name) file.path(folder, paste0(name, ".csv"))))
+  files <- stats::setNames(file.path(folder, paste0(known, ".csv")), known)
   files <- files[if (is.null(run)) file.exists(files) else names(files) %in% names(run$tables)]
-  list(folder = folder, run = run, frames = Map(read_frame, files, lapply(names(files), \(x) run$tables[[x]])))
+  descriptions <- lapply(names(files), \(name) run$tables[[name]])
+  list(folder = folder, run = run, frames = Map(read_frame, files, descriptions))
 }
 
 # Everything is read as text, so that an id such as 007 or a category named NA stays what it is.
 read_frame <- function(path, description) {
   if (!file.exists(path)) stop(path, " is missing. Write the results again.", call. = FALSE)
-  frame <- utils::read.csv(path, colClasses = "character", na.strings = "", check.names = FALSE, encoding = "UTF-8")
+  frame <- utils::read.csv(path,
+    colClasses = "character", na.strings = "", check.names = FALSE, encoding = "UTF-8"
+  )
   intact <- identical(names(frame), names(description$columns)) && nrow(frame) == description$rows
   if (!is.null(description) && !intact) {
     stop(path, " was changed after it was written. Write the results again.", call. = FALSE)

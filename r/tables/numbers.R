@@ -89,5 +89,6 @@ favoured <- function(model, baseline, log_bf, error) {
 }
 
 plain <- function(value) {
-  if (!is.finite(value) || value == round(value)) fixed(value, 0) else gsub("-", MINUS, sprintf("%.6g", value))
+  whole <- !is.finite(value) || value == round(value)
+  if (whole) fixed(value, 0) else gsub("-", MINUS, sprintf("%.6g", value))
 }

@@ -3,30 +3,34 @@
 PAGE_ROWS <- 30
 WRAP_CHARACTERS <- 40
 
-# Replaces single characters, each at most once.
-escaper <- function(...) {
-  replacements <- c(...)
+LATEX <- stats::setNames(
+  c(
+    "\\textbackslash{}", "\\textasciitilde{}", "\\textasciicircum{}", "\\textless{}", "\\textgreater{}",
+    "\\textbar{}", "{[}", "{*}", "{}`", "{}-", "$-$", "$\\times$", "$\\approx$", "$\\infty$",
+    "\\textemdash{}", "\\dag{}", "\\ddag{}", "\\textsuperscript{2}"
+  ),
+  strsplit("\\~^<>|[*`-\u2212\u00d7\u2248\u221e\u2014\u2020\u2021\u00b2", "")[[1]]
+)
+
+# Replaces each character that `pattern` matches by its entry in `named`, or else puts a backslash before it.
+escaper <- function(pattern, named = character()) {
   function(text) {
-    vapply(strsplit(gsub("[[:cntrl:]]+", " ", text), ""), function(characters) {
-      paste(ifelse(characters %in% names(replacements), replacements[characters], characters), collapse = "")
-    }, "")
+    text <- gsub("[[:cntrl:]]+", " ", text)
+    found <- gregexpr(pattern, text, perl = TRUE)
+    regmatches(text, found) <- lapply(regmatches(text, found), function(characters) {
+      as.character(ifelse(characters %in% names(named), named[characters], paste0("\\", characters)))
+    })
+    text
   }
 }
 
-prefixed <- function(characters) {
-  characters <- strsplit(characters, "")[[1]]
-  stats::setNames(paste0("\\", characters), characters)
-}
-
+# A hyphen is only escaped after another, with which it would join into a dash.
 escape_latex <- escaper(
-  prefixed("&%$#_{}"),
-  "\\" = "\\textbackslash{}", "~" = "\\textasciitilde{}", "^" = "\\textasciicircum{}", "<" = "\\textless{}",
-  ">" = "\\textgreater{}", "|" = "\\textbar{}", "[" = "{[}", "*" = "{*}", "-" = "{-}", "`" = "{}`",
-  stats::setNames(
-    c("$-$", "$\\times$", "$\\approx$", "$\\infty$", "\\textemdash{}", "\\dag{}", "\\ddag{}"),
-    c("\u2212", "\u00d7", "\u2248", "\u221e", "\u2014", "\u2020", "\u2021")
-  )
+  sprintf("[&%%$#_{}\\Q%s\\E]|(?<=-)-", paste(setdiff(names(LATEX), "-"), collapse = "")), LATEX
 )
+escape_html <- escaper("[&<>]", c("&" = "&amp;", "<" = "&lt;", ">" = "&gt;"))
+# GCM_opt and "< .001" mean nothing in Markdown, and stay readable. knitr escapes the bars.
+escape_markdown <- escaper("[\\\\`*~^$@{}]|(?<![^\\W_])_|_(?![^\\W_])|[<&](?! )|\\](?=[(\\[:])|(?<=-)-")
 
 latex_page <- function(cells, table, caption, notes) {
   characters <- vapply(table$columns, \(column) max(nchar(column$cells), sum(nchar(column$header))), 0)
@@ -36,7 +40,9 @@ latex_page <- function(cells, table, caption, notes) {
   size <- c("", "\\small", "\\footnotesize", "\\scriptsize")[findInterval(width, c(0, 68, 74, 80))]
   long <- nrow(cells) > PAGE_ROWS
   caption <- sprintf("\\caption{%s}\\label{tab:%s}", caption, table$name)
-  body <- knitr::kable(cells, "latex", align = align, escape = FALSE, booktabs = TRUE, linesep = "", longtable = long)
+  body <- knitr::kable(cells, "latex",
+    align = align, escape = FALSE, booktabs = TRUE, linesep = "", longtable = long
+  )
   style <- paste0(size, "\\setlength{\\tabcolsep}{0.4em}")
   notes <- sprintf("{\\footnotesize\\raggedright\\noindent %s\\par}", notes)
   if (long) {
@@ -47,8 +53,8 @@ latex_page <- function(cells, table, caption, notes) {
     )
     c("% Needs \\usepackage{booktabs, longtable}", "\\begingroup", style, body, notes, "\\endgroup")
   } else {
-    start <- c("% Needs \\usepackage{booktabs}", "\\begin{table}[htbp]", paste0(caption, "\\smallskip"), style)
-    c(start, body, "\\par\\smallskip", notes, "\\end{table}")
+    start <- c("% Needs \\usepackage{booktabs}", "\\begin{table}[htbp]", paste0(caption, "\\smallskip"))
+    c(start, style, body, "\\par\\smallskip", notes, "\\end{table}")
   }
 }
 
@@ -80,11 +86,11 @@ FORMATS <- list(
     hidden = \(text) sprintf("\\phantom{%s}", gsub(" ", "~", text))
   ),
   html = list(
-    escape = escaper("&" = "&amp;", "<" = "&lt;", ">" = "&gt;"), italic = "<i>%s</i>", super = "<sup>%s</sup>",
+    escape = escape_html, italic = "<i>%s</i>", super = "<sup>%s</sup>",
     page = html_page, hidden = \(text) sprintf('<span class="pad">%s</span>', text)
   ),
   md = list(
-    escape = escaper(prefixed("\\`*_[<&~^$@{}")), italic = "*%s*", super = "<sup>%s</sup>", page = markdown_page,
+    escape = escape_markdown, italic = "*%s*", super = "<sup>%s</sup>", page = markdown_page,
     hidden = \(text) strrep("\u2007", nchar(gsub("</?sup>|[^0-9]", "", text))) # a blank as wide as a digit
   )
 )

@@ -10,6 +10,8 @@ import random
 import tempfile
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -21,10 +23,12 @@ import pandas as pd
 
 import cogeval
 from cogeval.api.output import result_class
+from cogeval.core.parallel import available_cores
 from cogeval.core.result import Result
 from cogeval.prediction.trials import Trials
 
 TAG = "cogeval_type"
+LONG = 100_000  # rows, from which threads repay their start
 
 
 def member(owner: Any, name: str, arguments: dict[str, Any] | None) -> Any:
@@ -52,8 +56,9 @@ def pack(value: Any) -> Any:
             **_describe(value),
         }
     if isinstance(value, Trials):
-        frame = _pack_frame(value.tidy())
-        return {TAG: "trials", "frame": frame, "name": value.name, "live": value, **_describe(value)}
+        about = {"name": value.name, "listed": value.listed, "notes": list(value.notes)}
+        frame = _pack_frame(value.frame())
+        return {TAG: "trials", "frame": frame, "about": json.dumps(about), "live": value, **_describe(value)}
     if isinstance(value, pd.DataFrame):
         return _pack_frame(value)
     if isinstance(value, dict | MappingProxyType):
@@ -73,43 +78,52 @@ def _describe(value: Any) -> dict[str, Any]:
 
 
 def _pack_frame(frame: pd.DataFrame) -> dict[str, Any]:
-    return {
-        TAG: "frame",
-        "columns": {str(name): _pack_column(column) for name, column in frame.items()},
-        "dtypes": [str(dtype) for dtype in frame.dtypes],
-        "rows": len(frame),
-    }
+    with ThreadPoolExecutor(available_cores()) as pool:
+        spread = pool.map if len(frame) > LONG else map
+        columns = spread(_pack_column, [column for _, column in frame.items()])
+    return {TAG: "frame", "columns": dict(zip(map(str, frame), columns, strict=True))}
 
 
 def _pack_column(column: pd.Series) -> dict[str, Any]:
-    """Numbers as an array; the rest as codes into distinct values, so a million rows cross in an instant."""
+    """Distinct values, and the bytes of the narrowest codes into them. R is slow to allocate full columns."""
     if column.dtype == "category":
-        codes, levels = column.cat.codes, column.cat.categories
-    elif pd.api.types.is_float_dtype(column):
-        return {"values": column.to_numpy(float, na_value=np.nan)}
-    elif pd.api.types.is_integer_dtype(column):
-        fits = not column.hasnans and column.between(1 - 2**31, 2**31 - 1).all()
-        return {"values": column.to_numpy(np.int32) if fits else column.to_numpy(float, na_value=np.nan)}
+        codes, levels = column.cat.codes.to_numpy(), column.cat.categories
+    elif column.dtype == bool:
+        codes, levels = column.to_numpy().view(np.int8), pd.Index([False, True])
     else:
         codes, levels = pd.factorize(column)
-    return {"codes": np.asarray(codes, np.int32), "levels": levels.tolist()}
+    codes = codes.astype(np.min_scalar_type(-len(levels) - 1).newbyteorder("<"), copy=False)
+    if pd.api.types.is_integer_dtype(levels) and np.all(np.abs(levels) < 2**31):
+        values = levels.to_numpy(np.int32)
+    elif pd.api.types.is_any_real_numeric_dtype(levels):
+        values = levels.to_numpy(float)
+    else:
+        values = levels.tolist()
+    return {"codes": bytearray(codes), "size": codes.itemsize, "levels": values, "dtype": str(column.dtype)}
 
 
-def factor(codes: Any, levels: list[Any]) -> pd.Categorical:
-    """A column from 0-based codes, with -1 for missing."""
-    return pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
+def column(codes: bytearray, size: int, levels: Any, dtype: str) -> pd.Series:
+    """The inverse of `_pack_column`."""
+    positions = np.frombuffer(codes, f"<i{size}")
+    if dtype == "object":
+        return pd.Series(np.array([*levels, None], object)[positions], dtype=object)
+    return pd.Series(pd.Categorical.from_codes(positions, levels)).astype(dtype)
 
 
-def frame(names: list[str], columns: list[Any], dtypes: dict[str, str]) -> pd.DataFrame:
-    """A frame of copies of R's columns, with the given types. Repeated names are kept, to be refused."""
-    series = (pd.Series(column, copy=True) for column in columns)
-    typed = [column.astype(dtypes.get(name, column.dtype)) for name, column in zip(names, series, strict=True)]
-    return pd.DataFrame(dict(enumerate(typed))).set_axis(names, axis="columns")
+def frame(names: list[str], columns: list[Any]) -> pd.DataFrame:
+    """A frame of copies of R's columns. Repeated names are kept, for the readers to refuse."""
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis="columns")
 
 
 def result(kind: str, frames: dict[str, pd.DataFrame], run: str) -> Result:
     """A result that R has kept."""
     return result_class(kind)(frames, json.loads(run))
+
+
+def trials(frame: pd.DataFrame, about: str) -> Trials:
+    """Trials that R has kept."""
+    kept = json.loads(about)
+    return replace(cogeval.read_trials(frame), **kept | {"notes": tuple(kept["notes"])})
 
 
 def points_function(function: Callable[..., Any]) -> Callable[[Any], np.ndarray]:

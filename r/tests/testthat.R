@@ -1,0 +1,4 @@
+library(testthat)
+library(cogeval)
+
+test_check("cogeval")

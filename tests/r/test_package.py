@@ -1,0 +1,121 @@
+"""The R package: R CMD check, which runs the examples and testthat, and what needs a process of its own."""
+
+import re
+import signal
+import sys
+import venv
+
+import numpy as np
+import pytest
+
+import cogeval as ce
+from tests.r.environment import PACKAGE, rscript, run, start
+
+PROGRAMS = PACKAGE.parent / "tests" / "stan" / "programs"
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    """The package as the documented command installs it."""
+    folder = tmp_path_factory.mktemp("library")
+    rscript(PACKAGE / "install.R", R_LIBS=folder)
+    return folder
+
+
+@pytest.fixture
+def session(library, tmp_path):
+    def output(code, **variables):
+        (tmp_path / "script.R").write_text(f"library(cogeval)\n{code}\n", encoding="utf-8")
+        return rscript("script.R", cwd=tmp_path, R_LIBS=library, **variables)
+
+    return output
+
+
+def test_r_cmd_check_finds_nothing(tmp_path):
+    run("R", "CMD", "build", PACKAGE, cwd=tmp_path)
+    (archive,) = tmp_path.glob("cogeval_*.tar.gz")
+    # Building has knitted the vignette, so the check need not do it again.
+    log = run("R", "CMD", "check", "--no-manual", "--no-vignettes", archive, cwd=tmp_path)
+    assert re.search(r"^Status: (OK|\d NOTEs?)$", log, re.MULTILINE), log
+    assert "FAIL 0 | WARN 0 | SKIP 0" in (tmp_path / "cogeval.Rcheck/tests/testthat.Rout").read_text()
+    assert archive.name == f"cogeval_{ce.__version__}.tar.gz"
+
+
+def test_the_vignette_ends_in_a_knitted_table(library):
+    page = (library / "cogeval" / "doc" / "cogeval.html").read_text(encoding="utf-8")
+    assert re.search(r"<table>.*<td[^>]*>Equal</td>.*</table>", page, re.DOTALL)
+    assert "## Error" not in page
+
+
+def test_stan_tensorflow_and_workers_give_pythons_numbers(session):
+    output = session(f"""
+        program <- "{(PROGRAMS / "cases.stan").as_posix()}"
+        data <- list(task = 1, k = factor("b", c("a", "b")), shift = c(lone = 0), likelihood = TRUE)
+        models <- list(Mine = program, Shifted = list(program, modifyList(data, list(shift = 1))))
+        cat(sprintf("%.17g", c(
+          marginal_likelihood(program, data, chains = 4, seed = 1)$log_ml,
+          compare(models, data, workers = 2, seed = 1)$log_bf[2],
+          benchmark(simulated_reasoners(4, trials = 8), "rnn", folds = 2, workers = 1, seed = 1)$log_loss
+        )))
+    """)
+    log_ml, log_bf, log_loss = map(float, output.split())
+    data = {"task": 1, "k": 2, "shift": [0], "likelihood": 1}
+    assert log_ml == ce.marginal_likelihood(PROGRAMS / "cases.stan", data, seed=1).log_ml
+    assert log_ml == pytest.approx(-np.log(11), abs=0.01)
+    assert log_bf == pytest.approx(1, abs=0.01)
+    assert 1 < log_loss < 3
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "model_recovery(list(A = GCM(), B = GCM(r = 1)), data, simulations = 1e5, workers = 1)",
+        "benchmark(simulated_reasoners(3), function(trial) { message('working'); Sys.sleep(600) })",
+    ],
+    ids=["in Python", "in an R model"],
+)
+def test_an_interrupt_stops_the_work_and_spares_the_session(library, work):
+    code = f"""
+        library(cogeval)
+        data <- nosofsky1989("size")
+        tryCatch({work}, interrupt = function(condition) cat("stopped", nrow(tidy(nosofsky1989("size")))))
+    """
+    with start("Rscript", "-e", " ".join(code.strip().replace("\n", ";").split()), R_LIBS=library) as process:
+        try:
+            said = ""
+            while not re.search("Simulations|working", said):
+                said += (character := process.stderr.read(1))
+                assert character, said
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=120)[0] == "stopped 16"
+        finally:
+            process.kill()
+
+
+def test_a_cached_chunk_is_knitted_again_without_python(session, tmp_path):
+    chunks = [
+        "{r cache = TRUE}\nresult <- benchmark(simulated_reasoners(4), c('mfa', 'random'), seed = 1)\nresult",
+        "{r}\nresult$accuracy[2]",
+    ]
+    (tmp_path / "paper.Rmd").write_text("".join(f"```{chunk}\n```\n\n" for chunk in chunks))
+    knit = "cat(readLines(knitr::knit('paper.Rmd', quiet = TRUE)))"
+    first = session(knit)
+    assert "| random" in first
+    assert "0.1111111" in first
+    assert session(knit, RETICULATE_PYTHON=tmp_path / "none") == first
+
+
+def test_a_python_without_cogeval_is_named_with_the_remedy(session, tmp_path):
+    venv.create(tmp_path / "bare", symlinks=sys.platform != "win32")
+    output = session(
+        "cat(tryCatch(GCM(), cogeval_error = conditionMessage))",
+        RETICULATE_PYTHON=tmp_path / "bare/bin/python",
+    )
+    assert re.search("bare.* cannot load cogeval.*install.R.*RETICULATE_PYTHON", output)
+
+
+def test_the_manuals_examples_run(session):
+    page = (PACKAGE.parent / "docs" / "r.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"^```r\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    assert blocks
+    assert "Model comparison" in session("\n".join(blocks))
