@@ -163,7 +163,8 @@ def evidence(
     "--models",
     multiple=True,
     callback=_split,
-    help="Names, path.py:Class or tables of predictions, each optionally LABEL=...; by default the baselines and theories.",
+    help="Names, path.py:Class or tables of predictions, each optionally LABEL=...; "
+    "by default the baselines and theories.",
 )
 @click.option("--protocol", help="adaption (the default), prediction, coverage or loo-coverage.")
 @click.option("--folds", type=int, help="Folds of people; by default one person is left out at a time.")

@@ -61,8 +61,8 @@ def _from_array(draws: Any) -> np.ndarray:
     values = values[None, :, None] if values.ndim == 1 else values[None] if values.ndim == 2 else values
     if values.shape[0] > 2 * values.shape[1]:
         raise InputError(
-            f"The draws have {values.shape[0]} chains of {values.shape[1]} draws. They must be chains x draws x "
-            "parameters; swap the first two axes of an array from emcee or rstan."
+            f"The draws have {values.shape[0]} chains of {values.shape[1]} draws. They must be chains x "
+            "draws x parameters; swap the first two axes of an array from emcee or rstan."
         )
     return values
 

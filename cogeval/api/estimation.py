@@ -79,7 +79,7 @@ class Plan:
     def run(
         self, methods: Sequence[str], workers: Any, executor: Any, *, lenient: bool = False
     ) -> list[list[Row]]:
-        """Each model's evidence rows. If `lenient`, a method that does not apply gives a row that says why."""
+        """Each model's rows. If `lenient`, a method that does not apply gives a row that says why."""
         items = [(*pair, method) for model in self.models for pair in model for method in methods]
         if not all(is_independent(problem, method) for problem, _, method in items):
             from cogeval.stan.toolchain import find_toolchain

@@ -49,7 +49,7 @@ def marginal_likelihood(
     improper
         Parameters of a Stan program whose improper priors every rival shares.
     prior_data
-        The data that switch a Stan program's likelihood off. The prior's mass is then estimated and divided out.
+        Data that switch a Stan program's likelihood off, to estimate the prior's mass and divide by it.
     program
         The Stan file of a cmdstanpy fit, if it cannot be found by its name.
     seed, workers, executor
@@ -153,7 +153,8 @@ def bayes_factor(first: Evidence, second: Evidence) -> BayesFactor:
     Examples
     --------
     >>> data = ce.datasets.nosofsky1989("size")
-    >>> free, equal = (ce.marginal_likelihood(m, data, method="grid") for m in (ce.GCM(), ce.GCM(attention=0.5)))
+    >>> free = ce.marginal_likelihood(ce.GCM(), data, method="grid")
+    >>> equal = ce.marginal_likelihood(ce.GCM(attention=0.5), data, method="grid")
     >>> ce.bayes_factor(free, equal).log_bf > 0
     True
     """
@@ -183,8 +184,8 @@ def compare(
     Parameters
     ----------
     models
-        A mapping from names, or a list. Each is a model as in `marginal_likelihood`, or a tuple of one and data
-        of its own; or all are results of `marginal_likelihood` or `bridge_sampler`.
+        A mapping from names, or a list. Each is a model as in `marginal_likelihood`, or a tuple of one and
+        data of its own; or all are results of `marginal_likelihood` or `bridge_sampler`.
     prior_probabilities
         Positive weights, by name or in order. Equal by default.
     baseline

@@ -57,7 +57,7 @@ def stan_problem(
         found = audit(source.path, values, improper=improper)
         problem = replace(
             problem,
-            data_hash=_data_hash(values, found.observed),
+            data_hash=_data_hash(values, found.observed, found.sizes),
             constant=problem.constant - found.log_mass,
             improper=tuple(f"{key}: {form}" for key, form in sorted(found.improper.items())),
             checked_by="" if found.unseen else "prior's mass, read from the program",
@@ -99,16 +99,15 @@ def _program_path(model: Any) -> Path:
     return Path(model).expanduser()
 
 
-def _data_hash(values: Mapping[str, Any], observed: tuple[str, ...]) -> str:
-    """Of the observed values however they are named, split or ordered, then of each variable as it is."""
+def _data_hash(values: Mapping[str, Any], observed: tuple[str, ...], sizes: tuple[str, ...] = ()) -> str:
+    """Of the observed values however they are named, split or ordered; then of each variable by its name."""
     arrays = {
-        name: np.ravel(values[name]).astype(float) + 0.0  # which also turns -0.0 into 0.0
-        for name in observed
+        name: np.sort(np.ravel(values[name])) + 0.0  # as floats, and without -0.0
+        for name in observed + sizes
         if isinstance(values.get(name), np.ndarray | int | float)
     }
-    if not arrays:
+    together = [arrays[name] for name in observed if name in arrays]
+    if not together:
         return ""
-    whole = content_hash(np.sort(np.concatenate(list(arrays.values()))))[:16]
-    return " ".join(
-        [whole, *(f"{name}={content_hash(np.sort(array))[:8]}" for name, array in arrays.items())]
-    )
+    whole = content_hash(np.sort(np.concatenate(together)))[:16]
+    return " ".join([whole, *(f"{name}={content_hash(array)[:8]}" for name, array in arrays.items())])

@@ -44,7 +44,8 @@ def ensure_environment(name: str, specs: Sequence[str], purpose: str) -> Path:
     with FileLock(prefix.with_suffix(".lock")):
         if not installed_environment(name, specs):
             say(
-                f"Fetching {purpose} from conda-forge ({', '.join(specs)}) into {prefix}. Set {OPT_OUT}=1 to forbid this."
+                f"Fetching {purpose} from conda-forge ({', '.join(specs)}) into {prefix}. "
+                f"Set {OPT_OUT}=1 to forbid this."
             )
             try:
                 # In a thread of its own, because a notebook's thread already runs an event loop.

@@ -1,6 +1,7 @@
-"""Optimal bridge sampling (Meng & Wong, 1996) and Warp-III (Meng & Schilling, 2002), cross-fitted by chain."""
+"""Optimal bridge sampling (Meng & Wong, 1996) and Warp-III (Meng & Schilling, 2002), cross-fitted."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy import optimize, special
 from cogeval.core.errors import InputError
 from cogeval.evidence.diagnostics import diagnose, effective_size
 from cogeval.evidence.fitting import fit_proposal
-from cogeval.evidence.problem import Draws, Estimate, LogDensity
+from cogeval.evidence.modes import covering
+from cogeval.evidence.problem import Draws, Estimate, LogDensity, Mode
 from cogeval.evidence.proposal import SCRAMBLES, Proposal, log_sum
 
 MIN_DRAWS = 100
@@ -34,7 +36,13 @@ class _Fold:
 
 
 def bridge(
-    draws: Draws, log_density: LogDensity, *, warp: bool, points_per_draw: float, seed: int
+    draws: Draws,
+    log_density: LogDensity,
+    *,
+    warp: bool,
+    points_per_draw: float,
+    seed: int,
+    modes: Sequence[Mode] = (),
 ) -> Estimate:
     """The log integral of the density that `draws` come from."""
     draws = _with_two_chains(draws)
@@ -45,6 +53,8 @@ def bridge(
     size = 2 ** max(4, round(math.log2(points_per_draw * values.size / (SCRAMBLES * (2 if warp else 1)))))
     halves = (slice(0, None, 2), slice(1, None, 2))
     proposals = [_fit(draws, values, half, warp) for half in halves]
+    if not warp:  # which needs a symmetric proposal
+        proposals = [covering(proposal, modes) for proposal in proposals]
     folds = [
         _evaluate(draws.points[half], values[half], log_density, other, own, warp, size, rng)
         for half, own, other in zip(halves, proposals, proposals[::-1], strict=True)
@@ -167,8 +177,8 @@ def _solve(folds: list[_Fold]) -> Estimate:
         reasons.append(_too_little_overlap())
     elif (mismatch := _mismatch(folds, draw_terms, point_terms)) > MAX_MISMATCH:
         reasons.append(
-            f"The draws do not follow the density (by {mismatch:.0f} standard errors). Check the bounds and that "
-            "both are of the same model; otherwise the sampler misses part of the posterior."
+            f"The draws do not follow the density (by {mismatch:.0f} standard errors). Check the bounds "
+            "and that both are of the same model; otherwise the sampler misses part of the posterior."
         )
     return Estimate(value, error, tuple(reasons), {"overlap": float(overlap)})
 
@@ -198,8 +208,8 @@ def _variance(folds: list[_Fold], draw_terms: list[np.ndarray], point_terms: lis
 def _mismatch(folds: list[_Fold], draw_terms: list[np.ndarray], point_terms: list[np.ndarray]) -> float:
     """The largest standardised difference between the two samples' views of the bridge density.
 
-    Weighted by their terms, draws and proposal points have one distribution, provided that the draws come from
-    the density. They are compared on the ratio and on the distance from the proposal's centre.
+    Weighted by their terms, draws and proposal points have one distribution, provided that the draws come
+    from the density. They are compared on the ratio and on the distance from the proposal's centre.
     """
     gaps, variances = np.zeros(2), np.full(2, 1e-300)
     for fold, on_draws, on_points in zip(folds, draw_terms, point_terms, strict=True):

@@ -101,8 +101,8 @@ def check_comparable(first: Mapping[str, Any], second: Mapping[str, Any]) -> Non
     pair = f"{first['model']} and {second['model']}"
     if _different_data(first["data_hash"], second["data_hash"]):
         raise InputError(
-            f"{pair} describe different data, so their ratio is no Bayes factor. Give both the same observations, "
-            "on the same scale and with the same grouping into counts."
+            f"{pair} describe different data, so their ratio is no Bayes factor. Give both the same "
+            "observations, on the same scale and with the same grouping into counts."
         )
     if (first["improper"] or None) != (second["improper"] or None):
         raise InputError(

@@ -21,8 +21,8 @@ def bridge_external(
     if rounded.mean(axis=0).max() > 5e-4:
         worst = rounded.sum(axis=0).argmax()
         reasons = (
-            f"{rounded[:, worst].sum()} draws of {support.names[worst]} were rounded onto a bound. Save draws with "
-            "more digits, or sample that parameter on the log or logit scale.",
+            f"{rounded[:, worst].sum()} draws of {support.names[worst]} were rounded onto a bound. Save "
+            "draws with more digits, or sample that parameter on the log or logit scale.",
         )
 
     def unconstrained_density(at: np.ndarray) -> np.ndarray:

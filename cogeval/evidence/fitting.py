@@ -105,7 +105,7 @@ def _student_variance(radii: np.ndarray, dimension: int, df: float) -> float:
 
 
 def _mixture(points: np.ndarray, single: Proposal, count: int) -> Proposal:
-    """EM from slices along the most skewed or flat direction, with a share kept for the single fit's tails."""
+    """EM from slices along the least normal direction, with a share kept for the single fit's tails."""
     whole = single.components[0]
     standard = (points - whole.centre) @ np.atleast_2d(whole.inverse).T
     size, dimension = standard.shape

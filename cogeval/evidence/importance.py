@@ -6,8 +6,9 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special
 
+from cogeval.evidence.modes import around_modes
 from cogeval.evidence.problem import Estimate, NotApplicableError, Posterior, Settings
-from cogeval.evidence.proposal import SCRAMBLES, Ellipse, Proposal
+from cogeval.evidence.proposal import SCRAMBLES, Proposal
 
 MAX_PARETO_K = 0.7
 MIN_EFFECTIVE = 400
@@ -17,10 +18,10 @@ def laplace_importance(posterior: Posterior, settings: Settings, seed: int) -> E
     modes = posterior.modes()
     if not modes:
         raise NotApplicableError("No smooth mode was found for a Laplace fit.")
-    # Every mode keeps a share, in case its mass was underestimated.
-    shares = 0.9 * special.softmax([mode.log_mass for mode in modes]) + 0.1 / len(modes)
-    ellipses = tuple(Ellipse.of(mode.point, mode.factor) for mode in modes)
-    proposal = Proposal(ellipses, shares, df=3.0 + posterior.dimension / 2)
+    near = around_modes(modes, df=3.0 + posterior.dimension / 2)
+    # A wider copy reaches the shoulders that curvature at the mode says nothing of.
+    wide = tuple(part.scaled(1 + 4 / posterior.dimension) for part in near.components)
+    proposal = Proposal(near.components + wide, np.outer([0.8, 0.2], near.weights).ravel(), near.df)
     rng = np.random.default_rng(seed)
     size = 2048
     while True:
@@ -37,12 +38,9 @@ def _summarise(log_weights: np.ndarray) -> Estimate:
     error = float(weights.mean(axis=1).std(ddof=1)) / math.sqrt(len(weights))
     effective = weights.size / float(np.mean(weights**2))
     estimate = Estimate(value, error, diagnostics={"draws": weights.size, "ess": effective})
-    # The shape of the tail matters only if single weights stand out.
-    shape = (
-        float(array_stats.pareto_khat(weights.reshape(1, -1), r_eff=1, tail="right"))
-        if weights.max() > 10
-        else 0
-    )
+    shape = 0.0
+    if weights.max() > weights.size / 1000:  # the tail's shape matters only if single weights move the sum
+        shape = float(array_stats.pareto_khat(weights.reshape(1, -1), r_eff=1, tail="right"))
     if not (shape < MAX_PARETO_K and effective >= MIN_EFFECTIVE):
         return estimate.doubted(
             f"A few importance weights dominate (Pareto k {shape:.2f}, effective size {effective:.0f}): "

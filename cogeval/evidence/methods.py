@@ -6,7 +6,6 @@ from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
-from scipy import special
 
 from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
@@ -69,13 +68,6 @@ def estimate(problem: Problem, method: str, settings: Settings, seed: int) -> Es
     if not problem.others:
         return METHODS[method](problem, settings, seed)
     problems = [replace(problem, others=()), *problem.others]
-    parts = [estimate(part, method, settings, derive_seed(seed, k)) for k, part in enumerate(problems)]
-    values = np.array([part.value for part in parts])
-    shares = special.softmax(values)
-    error = math.hypot(*(share * part.error for share, part in zip(shares, parts, strict=True)))
-    total = Estimate(
-        float(special.logsumexp(values)), error, diagnostics=parts[np.argmax(values)].diagnostics
+    return Estimate.summed(
+        [estimate(part, method, settings, derive_seed(seed, k)) for k, part in enumerate(problems)]
     )
-    # A doubtful part is harmless only if it would stay negligible were it many times larger.
-    doubtful = [part for share, part in zip(shares, parts, strict=True) if not share < 1e-6]
-    return total.doubted(*(reason for part in doubtful for reason in part.reasons))

@@ -1,22 +1,24 @@
 """Search a density for its modes: chains start there, and an estimate that misses one is caught."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy import optimize, special
 
 from cogeval.evidence.problem import Estimate, Mode, Posterior
-from cogeval.evidence.proposal import Ellipse, log_student
+from cogeval.evidence.proposal import Ellipse, Proposal, log_student
 
 REACHES = (2, 2, 2, 6, 20, 100)  # each gives two opposite starting points within this distance of zero
 HESSIAN_LIMIT = 1500  # parameters
 PROBES = 256
+MAX_COVERED = 8
 NOTABLE = 0.01  # share of the mass
 
 
 def random_starts(posterior: Posterior, rng: np.random.Generator, *, least: int) -> np.ndarray:
-    """Dispersed points with a finite density, near zero first: at least `least`, if that many can be found."""
+    """Dispersed points with a finite density, near zero first: `least` or more, if they can be found."""
     found = np.empty((0, posterior.dimension))
     reaches = np.array(REACHES if posterior.dimension <= 50 else REACHES[2:4], dtype=float)
     for attempt in range(200):
@@ -45,22 +47,43 @@ def notable(modes: list[Mode]) -> list[Mode]:
     return [mode for mode in modes if mode.log_mass > modes[0].log_mass + math.log(NOTABLE)]
 
 
-def allow_for_missed(estimate: Estimate, modes: list[Mode], points: np.ndarray) -> Estimate:
-    """Add to the error the mass of every mode that no draw came near, and doubt the estimate if it is notable."""
+def around_modes(modes: list[Mode], df: float) -> Proposal:
+    """A mixture in which every mode keeps a share, in case its mass was underestimated."""
+    shares = 0.9 * special.softmax([mode.log_mass for mode in modes]) + 0.1 / len(modes)
+    return Proposal(tuple(map(_ellipse, modes)), shares, df)
+
+
+def covering(proposal: Proposal, modes: Sequence[Mode]) -> Proposal:
+    """The proposal, with a component for each minor mode where it is thin because draws seldom go there."""
+    for mode in modes[1 : 1 + MAX_COVERED]:
+        share = math.exp(mode.log_mass - modes[0].log_mass)
+        bump = Proposal((_ellipse(mode),), np.ones(1), proposal.df)
+        needed = math.log(share / 2 + 1e-300) + bump.log_density(mode.point[None])[0]
+        if share > 1e-5 and proposal.log_density(mode.point[None])[0] < needed:
+            weight = min(0.3, 0.005 + 2 * share)
+            weights = np.append(proposal.weights * (1 - weight), weight)
+            proposal = Proposal(proposal.components + bump.components, weights, proposal.df)
+    return proposal
+
+
+def allow_for_missed(estimate: Estimate, modes: list[Mode], points: np.ndarray, *, felt: float) -> Estimate:
+    """Doubt the estimate if no draw came near a notable mode, and widen its error for any lesser one.
+
+    `felt` is the part of a missed mode's mass that the estimate then lacks.
+    """
     flat = points.reshape(-1, points.shape[-1])
-    flat = flat[:: max(1, len(flat) // 8000)]
+    flat = flat[:: max(1, flat.size // 2_000_000)]
     edge = special.chdtri(flat.shape[1], 1e-3)
     missed = [mode.log_mass for mode in modes if _ellipse(mode).squared_radii(flat).min() > edge]
     if not missed:
         return estimate
     bias = float(np.logaddexp(0, special.logsumexp(missed) - estimate.value))
-    estimate = replace(estimate, error=math.hypot(estimate.error, bias))
     if bias > NOTABLE:
-        return estimate.doubted(
+        return replace(estimate, error=math.hypot(estimate.error, bias)).doubted(
             f"The chains missed a mode with about {-math.expm1(-bias):.0%} of the posterior mass. "
             "Reparameterise, or compute each mode's part separately."
         )
-    return estimate
+    return replace(estimate, error=math.hypot(estimate.error, felt * bias))
 
 
 def _ellipse(mode: Mode) -> Ellipse:

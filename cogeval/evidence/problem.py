@@ -34,6 +34,17 @@ class Estimate:
     def doubted(self, *reasons: str) -> "Estimate":
         return replace(self, reasons=tuple(dict.fromkeys(self.reasons + reasons)))
 
+    @staticmethod
+    def summed(parts: "list[Estimate]") -> "Estimate":
+        """The logarithm of the sum of independent integrals, with the diagnostics of the largest."""
+        values = np.array([part.value for part in parts])
+        total = float(np.logaddexp.reduce(values))
+        shared = list(zip(np.exp(values - total), parts, strict=True))
+        error = math.hypot(*(share * part.error for share, part in shared if share != 0))
+        # A doubtful part is harmless only if it would stay negligible were it many times larger.
+        reasons = [reason for share, part in shared if not share < 1e-6 for reason in part.reasons]
+        return Estimate(total, error, diagnostics=parts[np.argmax(values)].diagnostics).doubted(*reasons)
+
     def __add__(self, other: "Estimate") -> "Estimate":
         """The sum of independent estimates, with the diagnostics of the first."""
         total = replace(self, value=self.value + other.value, error=math.hypot(self.error, other.error))

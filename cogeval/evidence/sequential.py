@@ -22,14 +22,22 @@ def bridge_until_precise(
     budget = min(settings.max_draws, MAX_NUMBERS // posterior.dimension)
     more = math.ceil(min(FIRST_DRAWS, budget) / settings.chains)
     draws, doubts = None, 0
+    felt = 1 if warp else 1 / (1 + POINTS_PER_DRAW)  # the proposal points cover the rest of a minor mode
     with progress(label="Posterior draws") as bar:
         while True:
             step = derive_seed(seed, 0 if draws is None else draws.points.shape[1])
             new = sample(more, chains=settings.chains, seed=step)
+            modes = posterior.modes()
             draws = new if draws is None else draws.extended(new)
             estimate = bridge(
-                draws, posterior.log_density, warp=warp, points_per_draw=POINTS_PER_DRAW, seed=step
+                draws,
+                posterior.log_density,
+                warp=warp,
+                points_per_draw=POINTS_PER_DRAW,
+                seed=step,
+                modes=modes,
             )
+            estimate = allow_for_missed(estimate, modes, draws.points, felt=felt)
             bar.update(new.points[..., 0].size)
             doubts += bool(estimate.reasons)
             chains, length, _ = draws.points.shape
@@ -38,7 +46,7 @@ def bridge_until_precise(
             more = min(math.ceil(length * max(growth - 1, 0.5)), budget // chains - length)
             precise = not estimate.reasons and estimate.error <= settings.tolerance
             if precise or more < 1 or (estimate.reasons and doubts >= PATIENCE):
-                return allow_for_missed(estimate, posterior.modes(), draws.points)
+                return estimate
 
 
 def nuts_bridge(posterior: Posterior, settings: Settings, seed: int) -> Estimate:

@@ -88,7 +88,7 @@ class Support:
 
     def interior(self, values: np.ndarray) -> np.ndarray:
         """Which rows have not rounded onto a bound, where a user's density may well fail."""
-        good = ((values > self.lower) & (values < self.upper)).all(axis=1)
+        good = (values > self.lower) & (values < self.upper)
         for group in self.simplexes:
-            good &= (values[:, group] > 0).all(axis=1)
-        return good
+            good[:, group] &= values[:, group] > 0
+        return np.asarray(good.all(axis=1))

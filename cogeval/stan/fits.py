@@ -92,8 +92,8 @@ class FittedPosterior(StanPosterior):
             or np.subtract(*np.percentile(gaps, [75, 25])) > 1e-3 + 2e-5 * np.abs(recorded).mean()
         ):
             raise InputError(
-                f"The fit's lp__ does not match {self._path} with these data. Give the program and data that it "
-                "was made with, or pass the program in place of the fit."
+                f"The fit's lp__ does not match {self._path} with these data. Give the program and data "
+                "that it was made with, or pass the program in place of the fit."
             )
         if not good.all():
             say("The fit's draws were saved with too few digits to use, so the program is sampled again.")

@@ -86,7 +86,7 @@ class StanPosterior:
         return self._variables(flat.reshape(*points.shape[:-1], flat.shape[1]))
 
     def unconstrain(self, values: np.ndarray) -> np.ndarray:
-        """The points for rows of constrained values in the order of `names`; not finite on or past a bound."""
+        """The points for rows of values in the order of `names`; not finite on or past a bound."""
         return self._server.call(Operation.UNCONSTRAIN, values)
 
     def modes(self) -> list[Mode]:
@@ -140,8 +140,9 @@ class StanPosterior:
             starts = random_starts(self, rng, least=4)
         if not len(starts):
             raise InputError(
-                f"The density of {self._path} is zero at every starting point tried. Check that the bounds of its "
-                f"parameters match their priors, and that the data are possible. {self._server.first_error()}"
+                f"The density of {self._path} is zero at every starting point tried. Check that the "
+                "bounds of its parameters match their priors, and that the data are possible. "
+                f"{self._server.first_error()}"
             )
         return starts
 
@@ -158,16 +159,19 @@ class StanPosterior:
     def _rounding(self, points: np.ndarray) -> tuple[str, ...]:
         """Doubt draws that come near where doubles round onto a bound: the mass beyond is lost."""
         flat = points.reshape(-1, self.dimension)
-        furthest = np.abs(flat).argmax(axis=0)
-        far = np.flatnonzero(np.abs(flat[furthest, np.arange(self.dimension)]) > 25)
-        probes = flat[furthest[far]]
-        edge = probes[np.arange(len(far)), far]
-        probes[np.arange(len(far)), far] += 0.25 * (edge - np.median(flat[:, far], axis=0))
+        rows = np.concatenate([flat.argmin(axis=0), flat.argmax(axis=0)])
+        columns = np.tile(np.arange(self.dimension), 2)
+        far = np.abs(flat[rows, columns]) > 15
+        rows, columns = rows[far], columns[far]
+        probes = flat[rows]
+        probes[np.arange(len(rows)), columns] += 0.25 * (
+            flat[rows, columns] - np.median(flat[:, columns], axis=0)
+        )
         if np.isfinite(self.unconstrain(self._server.call(Operation.PARAMETERS, probes))).all():
             return ()
         return (
-            "The posterior reaches values that round onto a parameter's bound or overflow, so the mass beyond "
-            "them is lost. Write that parameter and its prior on the log or logit scale.",
+            "The posterior reaches values that round onto a parameter's bound or overflow, so the mass "
+            "beyond them is lost. Write that parameter and its prior on the log or logit scale.",
         )
 
 

@@ -1,0 +1,113 @@
+"""Validation must pass a sound model, and catch faults that are planted in one."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+import cogeval as ce
+from benchmarks.suite import GCM_EXACT, bimodal
+from cogeval.evidence.problem import Problem
+from cogeval.stan.posterior import StanPosterior
+
+VAGUE = ce.priors.Gamma(0.001, 0.001)
+
+
+class Planted:
+    """A model that hands over the given problems."""
+
+    def __init__(self, problems):
+        self.given = problems
+
+    def problems(self, data, name, seed):
+        return self.given
+
+    def spec(self):
+        return {}
+
+
+def test_every_method_agrees_on_the_flagship():
+    models = {
+        "GCM": ce.GCM(r=2, p=2, c=VAGUE),
+        "GCM_opt": ce.GCM(r=2, p=2, c=VAGUE, attention=ce.OptimalAttention(presentations=64, c=3)),
+    }
+    result = ce.validate(models, ce.datasets.nosofsky1989("criss-cross"), seed=1, workers=1)
+    factors = result.tidy().query("quantity == 'log_bf'")
+    assert factors["method"].tolist() == ["bridge", "warp3", "emcee", "importance", "grid", "nested"]
+    assert set(factors["status"]) == {"ok"}
+    assert (
+        abs(factors["estimate"] - (-75.169102 - GCM_EXACT["criss-cross"])) < 4 * factors["error"] + 1e-5
+    ).all()
+    verdict = result.tidy("verdict")
+    assert verdict["samplers_agree"].all()
+    assert set(verdict["normalisation"]) == {"NumPy likelihood"}
+
+
+def test_a_dropped_constant_passes_the_samplers_and_fails_the_normalisation():
+    @contextmanager
+    def without_a_constant(opener):
+        with opener() as posterior:
+            density = posterior.log_density
+            posterior.log_density = lambda points: density(points) - np.log(2)
+            yield posterior
+
+    (sound,) = ce.GCM(r=2, p=2).problems(ce.datasets.nosofsky1989("size"), None, 1)
+    faulty = replace(sound, posterior=partial(without_a_constant, sound.posterior))
+    result = ce.validate(Planted([faulty]), methods=["bridge", "warp3", "emcee", "grid"], seed=1, workers=1)
+    verdict = result.tidy("verdict").iloc[0]
+    assert verdict["samplers_agree"]
+    assert verdict["normalisation"] == "failed"
+    assert "0.69" in verdict["verdict"]
+
+
+class BlindChains(StanPosterior):
+    """NUTS that knows of one mode only, while other methods search for themselves."""
+
+    blind = False
+
+    def sample(self, *args, **options):
+        self.blind = True
+        return super().sample(*args, **options)
+
+    def modes(self):
+        return super().modes()[: 1 if self.blind else None]
+
+
+class OneSidedChains(BlindChains):
+    """The same, but the estimator hears of the mode that the chains left out."""
+
+    def sample(self, *args, **options):
+        draws = super().sample(*args, **options)
+        self.blind = False
+        return draws
+
+
+def far_modes(posterior):
+    case = bimodal(shift=12)
+    return case, Planted(
+        [Problem("two modes", {"dataset": "d"}, "", partial(posterior, case.program, case.data))]
+    )
+
+
+def test_a_missed_mode_is_caught_by_another_method():
+    case, model = far_modes(BlindChains)
+    result = ce.validate(model, methods=["bridge", "importance", "grid", "nested"], seed=1, workers=1)
+    table = result.tidy().set_index("method")
+    assert table.loc["bridge", "estimate"] < case.truth - 0.3
+    assert table["z"].abs().max() > 10
+    assert table.loc["grid", "estimate"] == pytest.approx(case.truth, abs=1e-4)
+    assert table.loc["nested", "status"] == "not applicable"
+    assert "prior" in table.loc["nested", "reason"]
+    verdict = result.tidy("verdict").iloc[0]
+    assert not verdict["samplers_agree"]
+    assert verdict["normalisation"] == "not checked"
+
+
+@pytest.mark.parametrize(
+    ("posterior", "reason"), [(OneSidedChains, "missed a mode"), (StanPosterior, "R-hat")]
+)
+def test_separate_modes_are_never_a_silent_number(posterior, reason):
+    result = ce.marginal_likelihood(far_modes(posterior)[1], max_draws=4000, seed=1)
+    assert reason in result.reason
