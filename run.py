@@ -38,7 +38,8 @@ def install(extras: list) -> None:
     pip = (PYTHON, "-m", "pip", "install", "--disable-pip-version-check")
     project = ("--editable", f"{ROOT}[{','.join(extras)}]")
     # uv is many times faster, but only pip knows the mirrors and certificates in pip's configuration.
-    with_uv = succeeds(*pip, "--quiet", "uv") and succeeds(PYTHON, "-m", "uv", "pip", "install", *project)
+    uv = (PYTHON, "-m", "uv", "pip", "install", "--python", PYTHON)
+    with_uv = succeeds(*pip, "--quiet", "uv") and succeeds(*uv, *project)
     if not with_uv and not succeeds(*pip, *project):
         sys.exit("The installation failed; see above. TensorFlow may not support this version of Python yet.")
     for stamp in stamps:

@@ -34,36 +34,70 @@ FEATURES = [
     Feature("start", None, "N", "--help"),
     Feature("read categories", "people", "read_categories('people.csv')"),
     Feature("read trials", "reasoners", "read_trials('trials.csv')"),
-    Feature("Stan evidence", "observations", "marginal_likelihood('model.stan', 'data.json', seed = 1)",
-            "evidence model.stan --data data.json --seed 1"),
-    Feature("validate", "observations", "validate(models(m = 'model.stan'), 'data.json', seed = 1)",
-            "evidence model.stan --data data.json --validate --seed 1"),
+    Feature(
+        "Stan evidence",
+        "observations",
+        "marginal_likelihood('model.stan', 'data.json', seed = 1)",
+        "evidence model.stan --data data.json --seed 1",
+    ),
+    Feature(
+        "validate",
+        "observations",
+        "validate(models(m = 'model.stan'), 'data.json', seed = 1)",
+        "evidence model.stan --data data.json --validate --seed 1",
+    ),
     Feature("bridge sampler", "draws", "bridge_sampler(draws('draws.csv'), density, seed = 1)"),
     Feature("GCM grid", "people", f"compare({RIVALS}, 'people.csv', method = 'grid', seed = 1)"),
     Feature("GCM bridge", "data sets", f"compare({RIVALS}, 'sets.csv', seed = 1)"),
-    Feature("GCM hierarchical", "people", "marginal_likelihood(GCM(people = 'hierarchical'), 'people.csv', tolerance = 0.1, seed = 1)"),
+    Feature(
+        "GCM hierarchical",
+        "people",
+        "marginal_likelihood(GCM(people = 'hierarchical'), 'people.csv', tolerance = 0.1, seed = 1)",
+    ),
     Feature("GCM posterior", "data sets", "fit(GCM(), 'sets.csv', seed = 1)"),
     Feature("GCM maximum likelihood", "people", "fit(GCM(), 'people.csv', method = 'mle', seed = 1)"),
     Feature("GCM analysis", "data sets", None, "gcm sets.csv --presentations 10 --seed 1 --out out"),
-    Feature("sensitivity", "values", f"sensitivity({RIVALS}, 'one.csv', 'attention.presentations', seq_len(N), seed = 1)"),
-    Feature("simulate", "people", "simulate(GCM(), design = 'one.csv', trials = 8, participants = N, seed = 1)"),
-    Feature("model recovery", "simulations", f"model_recovery({RIVALS}, 'one.csv', simulations = N, seed = 1)"),
-    Feature("built-in models", "reasoners", "benchmark('trials.csv', seed = 1)", "benchmark trials.csv --seed 1"),
-    Feature("own model", "reasoners", "benchmark('trials.csv', first_option, seed = 1)",
-            "benchmark trials.csv --models mine.py:first_option --seed 1"),
+    Feature(
+        "sensitivity",
+        "values",
+        f"sensitivity({RIVALS}, 'one.csv', 'attention.presentations', seq_len(N), seed = 1)",
+    ),
+    Feature(
+        "simulate", "people", "simulate(GCM(), design = 'one.csv', trials = 8, participants = N, seed = 1)"
+    ),
+    Feature(
+        "model recovery", "simulations", f"model_recovery({RIVALS}, 'one.csv', simulations = N, seed = 1)"
+    ),
+    Feature(
+        "built-in models", "reasoners", "benchmark('trials.csv', seed = 1)", "benchmark trials.csv --seed 1"
+    ),
+    Feature(
+        "own model",
+        "reasoners",
+        "benchmark('trials.csv', first_option, seed = 1)",
+        "benchmark trials.csv --models mine.py:first_option --seed 1",
+    ),
     *(
-        Feature(f"network {name}", "reasoners", f"benchmark('trials.csv', '{name}', folds = 2, seed = 1)",
-                f"benchmark trials.csv --models {name} --folds 2 --seed 1")
+        Feature(
+            f"network {name}",
+            "reasoners",
+            f"benchmark('trials.csv', '{name}', folds = 2, seed = 1)",
+            f"benchmark trials.csv --models {name} --folds 2 --seed 1",
+        )
         for name in ("mlp", "rnn", "autoencoder", "bound")
     ),
     Feature("network curves", "reasoners", "training_curves('trials.csv', 'mlp', epochs = 10, seed = 1)"),
     Feature("read and write results", "reasoners", "write_results(read_results('export'), 'out')"),
     Feature("table", "reasoners", "apa_table(read_results('export'), 'out/table.docx')"),
     Feature("figure", "reasoners", "plot(read_results('export'), path = 'out/figure.pdf')"),
-    Feature("report", "reasoners", "write_report(read_results('export'), 'out/report.html')",
-            "benchmark trials.csv --seed 1 --out out"),
+    Feature(
+        "report",
+        "reasoners",
+        "write_report(read_results('export'), 'out/report.html')",
+        "benchmark trials.csv --seed 1 --out out",
+    ),
     Feature("reproduce attention", None, None, "reproduce attention --seed 1 --out out"),
-]  # fmt: skip
+]
 
 PYTHON = """
 import cogeval

@@ -1,4 +1,4 @@
-"""What a second core gains on long jobs, beside the most that this machine gives: `python -m benchmarks.parallel`."""
+"""What a second core gains on long jobs, beside the most it can: `python -m benchmarks.parallel`."""
 
 import subprocess
 import sys
