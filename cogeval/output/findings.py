@@ -67,6 +67,8 @@ def _comparison(frame: pd.DataFrame) -> str | Text:
     if frame["model"].nunique() == 2:
         rivals = frame[frame["model"].astype(str) != frame["baseline"].astype(str)]
         return _bayes_factors(rivals.assign(error=rivals["log_bf_error"]))
+    if frame["probability"].isna().any():
+        return "Not all the models' probabilities could be computed."
     best = _best(frame, "probability")
     if len(best) > 1:
         return f"The most probable model is {_tally([(name, row.model) for name, row in best])}."

@@ -9,7 +9,8 @@ from operator import or_
 from cogeval.output.numbers import MISSING
 from cogeval.output.text import Span, Text, as_string, width
 
-_WRAPS = (24, 20, 17, 14, 12, 10, 8)  # ems
+# Widths at which text may wrap, in ems. Smaller type, which stretches the line, beats narrow columns.
+_WRAPS = {24: 1.0, 20: 1.0, 17: 1.0, 14: 1.25, 12: 1.25, 10: 1.25}
 
 # What stands left of the point of alignment: an interval's comma, or else the end of the whole number.
 _HEAD = re.compile(r"\[[^,]*|[^\d.]*\d*")
@@ -85,8 +86,8 @@ class Table:
 
     def fit(self, line: float, gap: float) -> list[float]:
         """The columns' widths in ems, with text wrapped as little as lets them fit `line`, if they can."""
-        for wrap in _WRAPS:
+        for wrap, stretch in _WRAPS.items():
             widths = [column.width(wrap) for column in self.columns]
-            if sum(widths) + gap * (len(widths) - 1) <= line:
+            if sum(widths) + gap * (len(widths) - 1) <= line * stretch:
                 break
         return widths

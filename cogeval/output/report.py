@@ -90,7 +90,7 @@ def _model_notes(frames: Frames) -> dict[str, list[str]]:
 def _methods(result: Result) -> tuple[str, list[text.Text]]:
     """The sentences of data/methods.json that apply to `result`, and the references that they cite."""
     known = json.loads((shipped("data") / "methods.json").read_text(encoding="utf-8"))
-    facts = set(result.tables)
+    facts = {*result.tables, *(f"software={name}" for name in software(result))}
     for frame in result.frames().values():
         used = frame.loc[frame["status"] != "not applicable"] if "status" in frame else frame
         for column in {"method", "protocol", "kind"}.intersection(frame):

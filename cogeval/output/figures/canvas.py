@@ -50,6 +50,7 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "axes.axisbelow": True,
     "figure.labelsize": 8,
+    "figure.constrained_layout.hspace": 0.05,
     "figure.dpi": 150,
     "lines.linewidth": 1.1,
     "lines.markersize": 4,
@@ -108,6 +109,7 @@ class Figure(matplotlib.figure.Figure):
             notices.append("Rests on estimates marked unreliable.")
         if notices:
             self.suptitle(textwrap.fill(" ".join(notices), 64), fontsize=7, color=GREY, x=0.99, ha="right")
+            self.set_figheight(self.get_figheight() + 0.17)
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()
@@ -127,7 +129,9 @@ def look(index: int) -> dict[str, Any]:
 
 def wrapped(name: Any, width: int = 24) -> str:
     """A user's name as a label that leaves room for the data."""
-    return textwrap.fill(one_line(str(name)), width, max_lines=3, placeholder="…")
+    lines = textwrap.wrap(name := one_line(str(name)), width)
+    # Long names often differ only at the end, so the cut is in the middle.
+    return "\n".join(lines if len(lines) <= 3 else [*lines[:2], f"…{name[1 - width :]}"])
 
 
 def single(height: float) -> tuple[Figure, Axes]:

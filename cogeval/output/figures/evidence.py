@@ -136,7 +136,9 @@ def sensitivity(frames: Frames) -> Figure:
         (handles["published"],) = axes.plot([], [], color=canvas.GREY, linewidth=0.9, linestyle=":")
     axes.axhline(0, color=canvas.GREY, linewidth=0.6, zorder=1)
     canvas.name_axes(figure, _SETTINGS.get(setting, setting), _bayes_factor_label(frame))
-    if len(handles) > 1 and not crowded:
+    if crowded:
+        figure.notices += (f"A line for each of {len(series)} cases.",)
+    elif len(handles) > 1:
         canvas.legend(figure, handles)
     return figure
 

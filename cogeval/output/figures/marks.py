@@ -54,7 +54,7 @@ def name_rows(axes: Axes, names: Sequence[Any], doubtful: Any = False, width: in
 def rows_height(names: Sequence[Any]) -> float:
     """The inches that rows with these names need."""
     lines = max(wrapped(name).count("\n") for name in names)
-    return len(names) * (ROW_HEIGHT + 0.11 * lines)
+    return len(names) * (ROW_HEIGHT + 0.15 * lines)
 
 
 def dot_plot(
@@ -78,6 +78,7 @@ def dot_plot(
     doubtful = np.bincount(row, unreliable(frame).to_numpy(float)) > 0
     name_rows(axes, list(rows[:MAX_ROWS]), doubtful[:MAX_ROWS])
     axes.set_xlabel(wrapped(x, 40))
+    figure.set_figheight(figure.get_figheight() + 0.12 * axes.get_xlabel().count("\n"))
     return figure, axes, handles
 
 

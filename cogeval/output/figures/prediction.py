@@ -131,7 +131,7 @@ def by_task(frames: Frames) -> Figure:
     table = table.loc[table.mean(axis=1).sort_values(ascending=False, kind="stable").index]
     named = len(table) <= MAX_NAMED_TASKS
     lines = max(canvas.wrapped(task, 30).count("\n") for task in table.index) + 1 if named else 1
-    figure, axes = canvas.single(1.2 + 0.1 * lines * min(max(len(table), 12), MAX_NAMED_TASKS))
+    figure, axes = canvas.single(1.2 + 0.1 * lines * (max(len(table), 12) if named else 25))
     low, high = min(0, table.min(axis=None)), max(1, table.max(axis=None))
     mesh = axes.pcolormesh(table.to_numpy(float), cmap="viridis", vmin=low, vmax=high, rasterized=not named)
     axes.set(xticks=[], yticks=[], ylim=(len(table), 0), ylabel="" if named else f"{len(table)} tasks")

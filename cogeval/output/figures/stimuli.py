@@ -20,7 +20,8 @@ def stimulus_space(frames: Frames) -> Figure:
     stimuli = frames["stimuli"]
     fitted = "regions" in frames and len(frames["regions"]) > 0
     parts = groups(frames["regions"], (*_DESIGN, "model")) if fitted else groups(stimuli, _DESIGN)
-    figure, cells = canvas.panels(parts, aspect=1.25 if len(parts) > 1 else 0.95)
+    total = sum(name.startswith("dim_") for name in stimuli)
+    figure, cells = canvas.panels(parts, aspect=0.25 if total == 1 else 1.25 if len(parts) > 1 else 0.95)
     categories = sorted(stimuli["category"].dropna().unique())
     handles: dict[str, Any] = {}
     for axes, rows in cells:
@@ -35,7 +36,7 @@ def stimulus_space(frames: Frames) -> Figure:
         for axis, name in zip((axes.xaxis, axes.yaxis), dimensions, strict=False):
             name = name.removeprefix("dim_")
             axis.set_label_text(canvas.wrapped(f"Dimension {name}" if name.isdigit() else name))
-    if (total := sum(name.startswith("dim_") for name in stimuli)) > 2:
+    if total > 2:
         figure.notices += (f"Two of {total} dimensions.",)
     canvas.legend(figure, handles)
     return figure
@@ -66,7 +67,6 @@ def _stimuli(
     if not dimensions[1:]:
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
-        axes.set_box_aspect(0.3)
     return handles
 
 

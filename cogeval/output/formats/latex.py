@@ -9,10 +9,9 @@ from cogeval.output.layout import Column, Table
 from cogeval.output.text import Text, literal, width
 
 PAGE_ROWS = 30
-GAP = 0.8  # ems
-WIDER = 1.1  # Computer Modern against Times
-# The narrowest common line, the article class's, in ems of each size, less a margin for wider fonts.
-_SIZES = {"": 31.0, r"\small": 33.5, r"\footnotesize": 36.5, r"\scriptsize": 39.0}
+GAP = 0.7  # ems
+WIDER = 1.12  # Computer Modern against Times
+LINE = 31  # ems of Times that fit the narrowest common line, the article class's
 _STYLES = {"plain": "%s", "italic": r"\textit{%s}", "super": r"\textsuperscript{%s}"}
 _SPECIAL = {
     "|": r"\textbar{}",
@@ -55,25 +54,23 @@ def _cells(column: Column, ems: float) -> list[str]:
     return [(wrapped if width(cell) > ems else "%s") % _latex(cell) for cell in column.cells]
 
 
-def _fit(table: Table) -> tuple[str, list[float]]:
-    """The largest type in which the table fits the line, and its columns' widths."""
-    for size, line in _SIZES.items():
-        widths = table.fit(line, GAP)
-        if sum(widths) + GAP * (len(widths) - 1) <= line:
-            return size, widths
-    return size, widths
+def _type_size(widths: list[float]) -> str:
+    """Commands that step down through the sizes until the table fits the manuscript's line."""
+    needed = WIDER * sum(widths) + GAP * (len(widths) - 1)
+    sizes = ("small", "footnotesize", "scriptsize")
+    return "".join(rf"\ifdim\linewidth<{needed:.0f}em\{size}\fi" for size in sizes)
 
 
 def render(table: Table) -> str:
     """A `table` float as wide as the line, or a `longtable`."""
-    size, widths = _fit(table)
+    widths = table.fit(LINE, GAP)
     alignment = "".join("c" if column.numeric else "l" for column in table.columns)
     preamble = rf"{{@{{\extracolsep{{\fill}}}}{alignment}@{{}}}}"
     caption = rf"\caption{{{_latex(literal(table.caption))}}}\label{{tab:{table.name}}}"
     head = [r"\toprule", " & ".join(_latex(column.header) for column in table.columns) + r" \\", r"\midrule"]
     rows = [" & ".join(row) + r" \\" for row in zip(*map(_cells, table.columns, widths), strict=True)]
     notes = [rf"{{\footnotesize\raggedright\noindent {_latex(note)}\par}}" for note in table.notes]
-    spacing = rf"{size}\setlength{{\tabcolsep}}{{{GAP / 2}em}}"
+    spacing = rf"{_type_size(widths)}\setlength{{\tabcolsep}}{{{GAP / 2}em}}"
     if len(rows) <= PAGE_ROWS:
         lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}[htbp]", caption + r"\smallskip", spacing]
         lines += [rf"\noindent\begin{{tabular*}}{{\linewidth}}{preamble}", *head, *rows, r"\bottomrule"]

@@ -14,7 +14,7 @@ from cogeval.output.layout import Column, Table
 from cogeval.output.text import Span, Text, width
 
 GAP = 1.4  # ems for a cell's margins, and to spare
-PORTRAIT_EMS = 45  # an upright page at 10 points
+PORTRAIT_EMS = 39  # an upright page at 12 points
 
 
 def _write(paragraph: Any, text: Text) -> Any:
