@@ -1,4 +1,4 @@
-"""Does the reported error match the true one? `python -m benchmarks.calibration [--seeds 40] [--only NAME]`"""
+"""Does the reported error match the true one? Run as `python -m benchmarks.calibration`."""
 
 import argparse
 from functools import partial

@@ -53,7 +53,8 @@ def ensure_environment(name: str, specs: Sequence[str], purpose: str) -> Path:
                     pool.submit(asyncio.run, _install(specs, prefix)).result()
             except Exception as error:  # rattler's errors share no base class
                 raise SetupError(
-                    f"Could not fetch {purpose} from conda-forge: {error}\nCheck the network, or install it yourself."
+                    f"Could not fetch {purpose} from conda-forge: {error}\n"
+                    "Check the network, or install it yourself."
                 ) from error
             (prefix / ".complete").touch()
     return prefix

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import optimize, special
@@ -52,9 +53,7 @@ def bridge(
     rng = np.random.default_rng(seed)
     size = 2 ** max(4, round(math.log2(points_per_draw * values.size / (SCRAMBLES * (2 if warp else 1)))))
     halves = (slice(0, None, 2), slice(1, None, 2))
-    proposals = [_fit(draws, values, half, warp) for half in halves]
-    if not warp:  # which needs a symmetric proposal
-        proposals = [covering(proposal, modes) for proposal in proposals]
+    proposals = [_fit(draws, values, half, warp, modes) for half in halves]
     folds = [
         _evaluate(draws.points[half], values[half], log_density, other, own, warp, size, rng)
         for half, own, other in zip(halves, proposals, proposals[::-1], strict=True)
@@ -89,12 +88,14 @@ def _check_draws(values: np.ndarray) -> None:
         )
 
 
-def _fit(draws: Draws, values: np.ndarray, half: slice, warp: bool) -> Proposal:
-    dimension = draws.points.shape[2]
-    gradients = None if draws.gradients is None else draws.gradients[half].reshape(-1, dimension)
-    return fit_proposal(
-        draws.points[half].reshape(-1, dimension), values[half].ravel(), gradients, mixtures=not warp
-    )
+def _fit(draws: Draws, values: np.ndarray, half: slice, warp: bool, modes: Sequence[Mode]) -> Proposal:
+    points = draws.points[half].reshape(-1, draws.points.shape[2])
+    gradients = None if draws.gradients is None else draws.gradients[half].reshape(points.shape)
+    fit = partial(fit_proposal, points, values[half].ravel(), gradients)
+    if warp:  # reflecting needs a symmetric proposal
+        return fit(mixture=False, margins=False)
+    # The modes' own fits are on the unmapped scale.
+    return covering(fit(mixture=True, margins=len(modes) < 2), modes)
 
 
 def _evaluate(

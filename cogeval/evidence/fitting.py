@@ -1,36 +1,54 @@
 """Fit a proposal to posterior draws, choosing the candidate whose log ratio to the posterior varies least."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from cogeval.evidence.margins import fit_margins
 from cogeval.evidence.proposal import Ellipse, Proposal, log_student, log_sum
 
 DEGREES = (1.0, 2.0, 4.0, 8.0, 16.0, 50.0, 200.0, math.inf)
 DENSE_LIMIT = 1500  # parameters; above it only the diagonal of the covariance is fitted
-MIXTURE_LIMIT = 24  # parameters
+MOMENT_LIMIT = 200  # parameters; above it moments are too noisy to beat a fit with gradients
 MIXTURE_DRAWS = 3000
 MIXTURE_DF = 12.0
 CLOSE_ENOUGH = 0.01  # variance of the log ratio below which a mixture does not repay its fitting
 
 
 def fit_proposal(
-    points: np.ndarray, values: np.ndarray, gradients: np.ndarray | None, *, mixtures: bool
+    points: np.ndarray, values: np.ndarray, gradients: np.ndarray | None, *, mixture: bool, margins: bool
 ) -> Proposal:
-    """A proposal for draws (n x d), given the log density at each and, if known, its gradient."""
-    shapes = [_ellipse(points, None)]
-    if gradients is not None and (gradients.std(axis=0) > 0).all():
-        shapes.append(_ellipse(points, gradients))
-    misfit, best = min((_with_tails(shape, points, values) for shape in shapes), key=lambda pair: pair[0])
+    """A proposal for draws (n x d), given the log density at each and, if known, its gradient.
+
+    Without `mixture` and `margins` it is symmetric about its centre.
+    """
+    misfit, best = _single(points, values, gradients)
+    if margins and misfit > CLOSE_ENOUGH and (maps := fit_margins(points)):
+        mapped, jacobian = maps.straighten(points)
+        scores = None if gradients is None else maps.gradients(points, gradients)
+        mapped_misfit, single = _single(mapped, values - jacobian, scores)
+        if mapped_misfit < 0.9 * misfit:
+            points, values = mapped, values - jacobian
+            misfit, best = mapped_misfit, replace(single, margins=maps)
     size, dimension = points.shape
     # A component needs many draws for each of its parameters.
-    count = min(6, min(size, MIXTURE_DRAWS) // (6 * (dimension + 1) * (dimension + 2) // 2 + 100))
-    if mixtures and misfit > CLOSE_ENOUGH and dimension <= MIXTURE_LIMIT and count > 1:
-        step = math.ceil(size / MIXTURE_DRAWS)
-        mixture = _mixture(points[::step], best, count)
-        if np.var(values - mixture.log_density(points)) < 0.8 * misfit:
-            return mixture
+    count = min(6, min(size, MIXTURE_DRAWS) // (3 * (dimension + 1) * (dimension + 2) + 100))
+    if mixture and misfit > CLOSE_ENOUGH and count > 1:
+        several = _mixture(points[:: math.ceil(size / MIXTURE_DRAWS)], best, count)
+        if np.var(values - several.log_density(points)) < 0.8 * misfit:
+            return replace(several, margins=best.margins)
     return best
+
+
+def _single(points: np.ndarray, values: np.ndarray, gradients: np.ndarray | None) -> tuple[float, Proposal]:
+    """The best single component, with its misfit."""
+    if gradients is not None and not (gradients.std(axis=0) > 0).all():
+        gradients = None
+    shapes = [_ellipse(points, gradients)]
+    if gradients is not None and points.shape[1] <= MOMENT_LIMIT:
+        shapes.append(_ellipse(points, None))
+    return min((_with_tails(shape, points, values) for shape in shapes), key=lambda pair: pair[0])
 
 
 def _ellipse(points: np.ndarray, gradients: np.ndarray | None) -> Ellipse:

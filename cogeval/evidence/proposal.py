@@ -7,6 +7,8 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
+from cogeval.evidence.margins import Margins
+
 SCRAMBLES = 16  # independent replicates; with fewer, the error estimate is itself too noisy
 SOBOL_LIMIT = 32  # in more dimensions Sobol points cost more to make than they gain
 
@@ -56,6 +58,7 @@ class Proposal:
     components: tuple[Ellipse, ...]
     weights: np.ndarray
     df: float
+    margins: Margins | None = None  # the mixture describes the points after this map
 
     @property
     def dimension(self) -> int:
@@ -71,10 +74,15 @@ class Proposal:
         return log_student(squared_radii, self.dimension, self.df) + offsets[:, None]
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
-        return log_sum(self.log_terms(self.squared_radii(points)))
+        mapped, jacobian = self.margins.straighten(points) if self.margins else (points, 0.0)
+        return log_sum(self.log_terms(self.squared_radii(mapped))) + jacobian
 
     def scramble(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """`size` points, a power of two. Each follows the proposal, but only whole calls are independent."""
+        points = self._mixture_points(size, rng)
+        return self.margins.restore(points) if self.margins else points
+
+    def _mixture_points(self, size: int, rng: np.random.Generator) -> np.ndarray:
         mixed, heavy = len(self.components) > 1, math.isfinite(self.df)
         if self.dimension <= SOBOL_LIMIT:
             # The half step keeps Sobol's 30-bit points off zero.

@@ -8,6 +8,7 @@ from scipy import signal, special, stats
 
 import cogeval as ce
 from cogeval.evidence.bridge import bridge
+from cogeval.evidence.margins import fit_margins
 from cogeval.evidence.problem import Draws
 from cogeval.evidence.proposal import Ellipse, Proposal
 
@@ -163,3 +164,21 @@ def test_the_proposal_is_what_it_says(df):
     reference = stats.multivariate_t([1, 2], root @ root.T, df=df)
     np.testing.assert_allclose(proposal.log_density(points), reference.logpdf(points))
     assert stats.kstest(points[:, 0], stats.t(df, 1, 2).cdf).pvalue > 0.05
+
+
+def test_mapped_margins_keep_the_density_and_its_gradient():
+    points = np.log(np.random.default_rng(12).exponential(size=(4000, 2)))
+    maps = fit_margins(points)
+
+    def mapped_density(mapped):
+        x = maps.restore(mapped)
+        return (x - np.exp(x)).sum(axis=1) - maps.straighten(x)[1]
+
+    mapped = maps.straighten(points)[0]
+    assert abs(stats.skew(mapped)).max() < 0.15 < abs(stats.skew(points)).min()
+    np.testing.assert_allclose(maps.restore(mapped), points, atol=1e-10)
+    slopes = [
+        (mapped_density(mapped + step) - mapped_density(mapped - step)) / 2e-6 for step in 1e-6 * np.eye(2)
+    ]
+    np.testing.assert_allclose(maps.gradients(points, 1 - np.exp(points)), np.transpose(slopes), atol=1e-5)
+    assert fit_margins(np.random.default_rng(13).normal(size=(4000, 5))) is None
