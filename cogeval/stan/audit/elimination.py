@@ -1,0 +1,268 @@
+"""Integrate the prior one parameter at a time, from those that no other prior depends on.
+
+Each step leaves a mass, which may be an expression in other parameters. When their turn comes, it has to
+prove constant in them, perhaps together with terms that the user added to cancel it.
+"""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+import numpy as np
+
+from cogeval.stan.audit import sentences
+from cogeval.stan.audit.distributions import Joint, overlap
+from cogeval.stan.audit.masses import log_volume, shifted_mass, stated_priors, univariate
+from cogeval.stan.audit.parameters import Points
+from cogeval.stan.audit.quadrature import log_integral
+from cogeval.stan.audit.symbols import DENSITY, Node, Site, Unit, Value, apply, entry, total, units
+from cogeval.stan.audit.terms import Role, Term
+
+# Places on the unconstrained scale: two for the other parameters, by several for the one in question.
+USUAL = np.array([[0.3, -0.6], [-0.4, 0.5], [0.7, 0.1], [-0.2, -0.8], [0.55, 0.9]])[:, :, None]
+_NEAR = np.array([-1.1, 0.2, 1.2])
+_FAR = np.array([-12, -6, -3, *_NEAR, 3, 6, 12])  # where only our own formulas keep their digits
+_TOLERANCE = 1e-5
+_MOST_INTEGRALS = 300
+
+
+def summed(terms: Iterable[Term]) -> Value:
+    return apply(total, *(term.node * term.weight for term in terms))
+
+
+class Elimination:
+    def __init__(
+        self,
+        every: list[Unit],
+        terms: list[Term],
+        improper: Collection[str],
+        censored: Collection[str],
+        has_likelihood: bool,
+    ) -> None:
+        self.priors, others = stated_priors(terms)
+        self.censored = {
+            u.name for u, prior in self.priors.items() if u.name in censored and prior.log_mass != 0
+        }
+        self.improper = improper
+        self.has_likelihood = has_likelihood  # as a density of data
+        self.has_formula = any(term.role is Role.DATA and term.site.from_outcome for term in others)
+        self.bounds = {unit: (unit.lower, unit.upper) for unit in every}
+        for unit, prior in self.priors.items():
+            self.bounds[unit] = overlap(self.bounds[unit], prior.support)
+        self.usual = Points(self.bounds, USUAL)
+        self.terms: dict[Unit, list[Term]] = defaultdict(list)
+        self.fixed: dict[str, list[float]] = defaultdict(list)  # constant log masses, by parameter
+        self.masses: list[Term] = []  # the others, whose sum is constant
+        self.variance = 0.0
+        self.doubts: dict[Unit, Site | None] = {}  # units whose mass is not known, and the term to blame
+        self.likelihood: dict[Unit, Site] = {}  # formulas taken for the likelihood, by a unit in them
+        self.unsure: dict[Unit, Site] = {}  # those of them that may as well be priors
+        self.unbounded: dict[Unit, list[Term]] = {}  # improper, with their densities
+        self.integrals: set[object] = set()
+        self.sites: dict[str, Site] = {}
+        for term in others:
+            self.file(term)
+        for unit in self.order(every, others):
+            self.eliminate(unit)
+
+    def file(self, term: Term) -> None:
+        if term.role is Role.MASS:
+            self.masses.append(term)
+        for unit in units(term.node):
+            self.terms[unit].append(term)
+
+    def order(self, every: list[Unit], others: list[Term]) -> Iterator[Unit]:
+        parents = {unit: set(units(unit.lower, unit.upper)) for unit in every}
+        for unit, prior in self.priors.items():
+            parents[unit] |= prior.parents
+        for term in others:
+            if term.role is Role.PRIOR:
+                given = units(term.node) - term.subjects
+                for unit in term.subjects:
+                    parents[unit] |= given
+        children = dict.fromkeys(every, 0)
+        for unit in every:
+            for parent in parents[unit]:
+                children[parent] += 1
+
+        def turn(unit: Unit) -> tuple[bool, bool, int, int]:
+            """A formula does not say which parameter it is about: most likely one that has no other prior."""
+            live = sum(term.is_live and term.role is not Role.MASS for term in self.terms.get(unit, ()))
+            return unit.name in self.improper, unit in self.priors, live, -unit.order
+
+        ready = sorted(turn(unit) for unit in every if not children[unit])
+        while ready:
+            unit = every[-heapq.heappop(ready)[-1]]
+            if children.get(unit) != 0:
+                continue
+            touched = {
+                other
+                for term in self.terms.get(unit, ())
+                if term.is_live and len(term.subjects) < 20
+                for other in term.subjects
+            }
+            yield unit
+            del children[unit]
+            for parent in parents[unit]:
+                children[parent] -= 1
+            for other in parents[unit] | touched:
+                if children.get(other) == 0:
+                    heapq.heappush(ready, turn(other))
+        if children:
+            raise sentences.circle(list(children))
+
+    def varies(self, terms: list[Term], unit: Unit) -> bool | None:
+        """Whether a sum changes with the unit. None if it cannot be computed."""
+        if not terms:
+            return False
+        ours = all(term.site is _OURS for term in terms)
+        points = Points(self.bounds, USUAL)
+        points.places[unit] = _FAR if ours else _NEAR
+        values = np.broadcast_to(points(summed(terms)), (USUAL.shape[1], len(points.places[unit])))
+        rows = [row[np.isfinite(row)] for row in values]
+        if max(map(len, rows)) < 2:
+            return None
+        return any(np.ptp(row) > _TOLERANCE for row in rows if len(row))
+
+    def cancel(self, unit: Unit, live: list[Term]) -> bool:
+        """Finds the terms that make the masses constant in the unit, and counts them among the masses."""
+        masses = [term for term in live if term.role is Role.MASS]
+        others = [term for term in live if term.role is not Role.MASS]
+        normalisers = [term for term in others if term.site.normaliser]
+        prior = [term for term in others if term.role is Role.PRIOR]
+        choices = [normalisers, [term for term in prior if term.site.normaliser], []]
+        if masses:
+            sites = list(dict.fromkeys(term.site for term in others))[:10]
+            choices += [[term for term in others if term.site is site] for site in sites]
+            choices += [[term for term in others if term.site.normaliser or term.role is Role.PRIOR], others]
+        answers = {}
+        for choice in dict.fromkeys(map(tuple, choices)):
+            answers[choice] = self.varies(masses + list(choice), unit)
+            if answers[choice] is False:
+                for term in choice:
+                    term.role, term.owner = Role.MASS, masses[0].owner if masses else unit
+                self.masses += choice
+                return True
+        owners = [term.owner for term in masses if term.owner and self.varies([term], unit)]
+        # An integral over a formula may vary only because the formula is a joint density.
+        visible = unit in self.priors or any(
+            term.site is _OURS or (term.owner and term.subjects) for term in masses
+        )
+        if owners and visible and None not in answers.values():
+            raise sentences.varying_mass(owners[0], unit, self.priors.get(owners[0]))
+        return False
+
+    def doubt(self, unit: Unit, terms: list[Term]) -> None:
+        """Gives up on these terms, and so on all that they might be the prior of."""
+        site = next((term.site for term in terms if term.site.text), None)
+        self.doubts.setdefault(unit, site)
+        for term in terms:
+            if term.is_live and term.role is not Role.DATA:
+                term.is_live = False
+                self.doubts.update({other: site for other in units(term.node) if other not in self.doubts})
+
+    def leave(self, unit: Unit, log_mass: Value, site: Site) -> None:
+        if type(log_mass) is Node:
+            self.file(Term(log_mass, 1.0, site, Role.MASS, unit))
+        elif math.isfinite(log_mass):
+            self.fixed[unit.name].append(log_mass)
+        elif log_mass == -math.inf:
+            raise sentences.no_mass(unit)
+        else:
+            self.doubt(unit, [])
+
+    def eliminate(self, unit: Unit) -> None:
+        prior = self.priors.get(unit)
+        live = [term for term in self.terms.get(unit, ()) if term.is_live]
+        if live and (unit in self.doubts or not self.cancel(unit, live)):
+            self.doubt(unit, live)
+        own = self.claim(unit, [term for term in live if term.is_live and term.role is not Role.MASS])
+        if prior and not own:
+            if unit is prior.subjects[-1] and unit.name not in self.censored:
+                self.leave(unit, prior.log_mass, _OURS)
+                self.variance += prior.error**2
+        elif unit in self.doubts:
+            self.doubt(unit, own)
+        elif unit.name in self.improper and not prior:
+            self.unbounded[unit] = own
+        elif own:
+            self.integrate(unit, own)
+        else:
+            self.uniform(unit)
+        for term in own:
+            term.is_live = False
+
+    def claim(self, unit: Unit, live: list[Term]) -> list[Term]:
+        """The terms that are the unit's prior, beyond a built-in density. The rest are the likelihood."""
+        own = [term for term in live if term.role is Role.PRIOR]
+        data = [term for term in live if term.role is Role.DATA]
+        if unit in self.priors and (data or unit in self.likelihood):
+            # Beside a likelihood written by hand, a formula such as -log(sigma) is part of it.
+            data += [term for term in own if not is_density(term)]
+            own = [term for term in own if is_density(term)]
+        elif data and not own and (self.has_likelihood or self.has_formula):
+            # With a likelihood elsewhere, a parameter that needs a prior may have one with data as settings.
+            own = [term for term in data if not term.site.from_outcome]
+            if unit.name in self.improper:
+                own = [term for term in own if units(term.node) == {unit}]
+            elif log_volume(unit) != math.inf:
+                own = []
+            elif self.has_likelihood:
+                own = own or data
+        for term in [term for term in data if term not in own]:
+            term.is_live = False
+            touched = dict.fromkeys(units(term.node), term.site)
+            self.likelihood.update(touched)
+            if self.has_likelihood or (self.has_formula and not term.site.from_outcome):
+                self.unsure.update(touched)
+        return own
+
+    def uniform(self, unit: Unit) -> None:
+        volume = log_volume(unit)
+        if volume == math.inf:
+            raise sentences.no_prior(unit, self.likelihood.get(unit))
+        if unit in self.unsure and volume != 0:
+            self.doubts[unit] = self.unsure[unit]
+        else:
+            self.leave(unit, volume, _OURS)
+
+    def integrate(self, unit: Unit, own: list[Term]) -> None:
+        prior = self.priors.get(unit)
+        if all(map(is_stated, own)) and (unit.constraint or type(own[0].node.function) is Joint):
+            raise sentences.wrong_space(unit, own[0].site)
+        if spurious := [term for term in own if term.site.normaliser and term.weight < 0]:
+            raise sentences.spurious(unit, spurious[0].site)
+        if unit.constraint or unit in self.unsure or (prior and len(prior.subjects) > 1):
+            return self.doubt(unit, own)
+        log_mass = None if prior or len(own) > 1 else shifted_mass(own[0], unit)
+        if log_mass is None:
+            log_mass = math.nan
+            if len(self.integrals) < _MOST_INTEGRALS:
+                body = summed([*(prior.terms if prior else ()), *own])
+                log_mass = log_integral(body, unit, *self.bounds[unit])
+                self.integrals.add(getattr(log_mass, "function", log_mass))
+            value = self.usual(log_mass)
+            if np.all(value == math.inf):
+                raise sentences.divergent(unit, own[0].site)
+            if not np.isfinite(value).all():
+                return self.doubt(unit, own)
+        self.sites.setdefault(unit.name, own[0].site)
+        self.leave(unit, log_mass, own[0].site)
+        if type(log_mass) is Node and (prior or all(term.subjects == {unit} for term in own)):
+            self.masses[-1].subjects = frozenset({unit})  # plainly this unit's prior
+
+
+_OURS = Site("")
+
+
+def is_density(term: Term) -> bool:
+    return bool(term.node.marks & DENSITY or term.owner)
+
+
+def is_stated(term: Term) -> bool:
+    """Whether a term is a built-in density on parameters themselves."""
+    if call := univariate(term):
+        return call.variate.function is entry
+    parts = term.node.args[0].args if type(term.node.function) is Joint else ()
+    return bool(parts) and all(type(part) is not Node or part.function is entry for part in parts)

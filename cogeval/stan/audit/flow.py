@@ -1,0 +1,219 @@
+"""Which data and parameters reach each expression, found from the text alone."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from cogeval.stan.audit.syntax import Expression, Statement, Tree
+
+Facts = frozenset[tuple[str, str]]
+"""Pairs of a kind and a name. The kinds: data and parameter (its value is used), steer (an array of data
+indexes or chooses), loop (changes with that counter), likelihood (holds a density of those data), prior."""
+
+NONE: Facts = frozenset()
+_BINOMIALS = ("binomial", "binomial_logit", "beta_binomial")
+_SIZES = ("size", "rows", "cols", "num_elements", "dims")
+
+
+def named(facts: Facts, *kinds: str) -> set[str]:
+    return {name for kind, name in facts if kind in kinds}
+
+
+def family(call: Expression) -> str:
+    return str(call.name).rpartition("_")[0]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What encloses a statement."""
+
+    tests: tuple[Expression, ...] = ()
+    loop: Statement | None = None
+
+    def enter(self, statement: Statement) -> "Context":
+        if statement.kind == "for":
+            return Context(self.tests, statement)
+        return Context(self.tests + statement.args, self.loop)
+
+
+def statements(block: Iterable[Statement], context: Context) -> Iterator[tuple[Statement, Context]]:
+    for statement in block:
+        yield statement, context
+        yield from statements(statement.body + statement.otherwise, context.enter(statement))
+
+
+class Flow:
+    """The facts of every variable. A function counts as the variable that it returns."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        blocks = [tree.preparation, tree.model, *(function.body for function in tree.functions.values())]
+        self.statements = [pair for block in blocks for pair in statements(block, Context())]
+        self.expressions = [
+            part for s, _ in self.statements for argument in s.args for part in argument.walk()
+        ]
+        self.arrays = {declared.name for declared in tree.data if declared.sizes}
+        self.table: dict[str, Facts] = defaultdict(frozenset)
+        self.settle()
+
+    def facts(self, *expressions: Expression) -> Facts:
+        return NONE.union(*map(self._facts, expressions))
+
+    def varies(self, *expressions: Expression) -> bool:
+        return bool(named(self.facts(*expressions), "parameter"))
+
+    def has_density(self, expression: Expression) -> bool:
+        return bool(named(self.table[expression.name], "likelihood", "prior"))
+
+    def steering(self, *expressions: Expression) -> Facts:
+        """The facts that indices and tests pass on. A scalar of data there is only a switch."""
+        facts = self.facts(*expressions)
+        arrays = {("steer", name) for name in named(facts, "data") & self.arrays}
+        return frozenset(fact for fact in facts if fact[0] in ("parameter", "loop", "steer")) | arrays
+
+    def _facts(self, expression: Expression) -> Facts:
+        args = expression.args
+        match expression.kind:
+            case "variable":
+                return self.table[expression.name]
+            case "function" if self.has_density(expression):
+                return self.table[expression.name]  # that of all its calls together
+            case "index":
+                return self._facts(args[0]) | self.steering(*args[1:])
+            case "choice":
+                return self.facts(*args[1:]) | self.steering(args[0])
+            case "builtin" if expression.name in _SIZES and self.varies(*args):
+                return NONE
+        return self.facts(*args)
+
+    def settle(self) -> None:
+        self.table.update({each.name: frozenset({("data", each.name)}) for each in self.tree.data})
+        self.table.update({each.name: frozenset({("parameter", each.name)}) for each in self.tree.parameters})
+        self.table.update(
+            {s.name: frozenset({("loop", s.name)}) for s, _ in self.statements if s.kind == "for"}
+        )
+        flows = [
+            (s.name, s.args[0], (*context.tests, *(i for part in s.args[1:] for i in part.args[1:])))
+            for s, context in self.statements
+            if s.kind in ("assign", "return") and s.args
+        ]
+        for call in self.expressions:
+            if key := call.name if call.kind == "function" else self.inlined(call):
+                formals = self.tree.functions[key].arguments
+                flows += [(name, value, ()) for name, value in zip(formals, call.args, strict=True)]
+        while True:
+            before = dict(self.table)
+            for name, value, steers in flows:
+                self.table[name] |= self.facts(value) | self.steering(*steers)
+            if before == self.table:
+                return
+
+    def inlined(self, call: Expression) -> str:
+        """The user's density function whose body this call runs, if any."""
+        return call.function
+
+
+class Roles(Flow):
+    """The same, except that a density passes on only whether it is a likelihood or a prior."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.plain = plain = Flow(tree)
+        densities = [call for call in plain.expressions if call.kind == "density"]
+        self.priors = [call for call in densities if plain.varies(self.variate(call))]
+        self.likelihoods = [call for call in densities if call not in self.priors]
+        self.sizes = named(plain.facts(*(size for each in tree.data for size in each.sizes)), "data")
+        self.outcomes = set().union(*(self.described(call) for call in self.likelihoods))
+        super().__init__(tree)
+
+    def variate(self, call: Expression) -> Expression:
+        """What a density describes. Shifted data, as in `rt - tau`, need no Jacobian."""
+        shifted = call.args[0]
+        while shifted.kind == "builtin" and shifted.name == "Minus":
+            shifted = shifted.args[0]
+            if (
+                not self.plain.varies(shifted)
+                and named(self.plain.facts(shifted), "data") & self.plain.arrays
+            ):
+                return shifted if self.plain.varies(call.args[0]) else call.args[0]
+        return call.args[0]
+
+    def described(self, call: Expression) -> set[str]:
+        """The data in a density's variate."""
+        names = named(self.plain.facts(self.variate(call)), "data")
+        return names - self.sizes or names
+
+    def trials(self, observed: set[str]) -> set[str]:
+        """The data that give the numbers of trials behind observed counts."""
+        counts = [c for c in self.likelihoods if family(c) in _BINOMIALS and self.described(c) & observed]
+        found = [named(self.plain.facts(call.args[1]), "data") for call in counts]
+        return set().union(*(names - self.sizes or names for names in found))
+
+    def censored(self) -> set[str]:
+        """Parameters that stand for censored observations, whose likelihood is the mass in their bounds.
+
+        They are bounded by data, distributed as the data are, and used for nothing else.
+        """
+        plain, found = self.plain, set()
+
+        def like(prior: Expression, call: Expression) -> bool:
+            given = named(plain.facts(*prior.args[1:]), "parameter")
+            if not given:
+                return prior.name == call.name and [*map(str, prior.args[1:])] == [*map(str, call.args[1:])]
+            return prior.name == call.name and given <= named(plain.facts(*call.args[1:]), "parameter")
+
+        for declared in self.tree.parameters:
+            if named(plain.facts(declared.lower, declared.upper), "data"):
+                priors = [
+                    p for p in self.priors if declared.name in named(plain.facts(p.args[0]), "parameter")
+                ]
+                variates = {part for prior in priors for part in prior.args[0].walk()}
+                limits = [p for d in self.tree.parameters for b in (d.lower, d.upper) for p in b.walk()]
+                uses = {part for part in plain.expressions + limits if part.name == declared.name}
+                alike = all(any(like(prior, call) for call in self.likelihoods) for prior in priors)
+                if priors and alike and uses <= variates:
+                    found.add(declared.name)
+        return found
+
+    def inlined(self, call: Expression) -> str:
+        return "" if call in self.likelihoods else call.function
+
+    def is_normaliser(self, call: Expression) -> bool:
+        """Whether a call is the distribution function of one of the priors, at a bound."""
+        if call.kind != "cdf" or named(self.plain.facts(call.args[0]), "data") & self.outcomes:
+            return False
+        given = named(self.plain.facts(*call.args[1:]), "parameter")
+        return any(
+            family(prior) == family(call) and given <= named(self.plain.facts(*prior.args[1:]), "parameter")
+            for prior in self.priors
+        )
+
+    def is_likelihood(self, call: Expression) -> bool:
+        """Whether a call is a density of data, or the part of one that censors or truncates."""
+        if call.kind == "truncated":
+            return self.is_likelihood(call.args[0])
+        if call.kind != "cdf":
+            return call.kind == "density" and call in self.likelihoods
+        if self.plain.varies(self.variate(call)) or self.is_normaliser(call):
+            return False
+        has_density = family(call) in map(family, self.likelihoods)
+        about_data = bool(self.described(call))
+        return (has_density and (about_data or self.plain.varies(call))) or (
+            about_data and self.plain.varies(call)
+        )
+
+    def _facts(self, expression: Expression) -> Facts:
+        if expression.kind == "truncated":
+            return self._facts(expression.args[0])
+        if expression.kind not in ("density", "cdf"):
+            return super()._facts(expression)
+        kept = frozenset(fact for fact in self.plain.facts(expression) if fact[0] in ("parameter", "loop"))
+        if self.is_likelihood(expression):
+            names = self.described(expression)
+            if expression.kind == "cdf":
+                names &= self.plain.arrays  # a scalar there is a bound
+            return kept | {("likelihood", name) for name in {"", *names}}
+        if expression.kind == "cdf":
+            return self.facts(*expression.args)
+        return (
+            kept | {("prior", "")} | {fact for fact in self.facts(expression.args[0]) if fact[0] != "steer"}
+        )

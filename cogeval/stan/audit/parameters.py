@@ -1,0 +1,79 @@
+"""The parameters as units of integration, and points at which to try expressions in them."""
+
+import math
+import zlib
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import expit
+
+from cogeval.stan.audit.symbols import UNKNOWN, Node, Unit, Value, entry, evaluate, plain
+from cogeval.stan.audit.syntax import Declaration, UnreadableError
+
+_VECTORS = ("Simplex", "UnitVector", "SumToZero", "StochasticRow", "StochasticColumn")
+_ORDERED = ("Ordered", "PositiveOrdered")
+
+
+def declare(
+    declared: Declaration, shape: tuple[int, ...], lower: Value, upper: Value, units: list[Unit]
+) -> Value:
+    """The parameter's entries. Its units are added to `units`."""
+    if declared.type != "real":
+        raise UnreadableError(f"the parameter `{declared.name}` is of {declared.type} type")
+    entries = np.empty(shape, dtype=object)
+    constraint = declared.constraint
+    if constraint in ("", *_ORDERED):
+        lower = 0.0 if constraint == "PositiveOrdered" else lower
+        bounds = (np.broadcast_to(bound, shape).ravel().tolist() for bound in (lower, upper))
+        for position, low, high in zip(np.ndindex(shape), *bounds, strict=True):
+            unit = Unit(declared.name, position, len(units), "", plain(low), plain(high))
+            if constraint:
+                if position[-1]:
+                    unit.lower, unit.siblings = units[-1].entries, units[-1].siblings
+                unit.siblings.append(unit)
+            entries[position] = unit.entries = Node(entry, (unit,))
+            units.append(unit)
+        return entries[()]
+    view = entries.swapaxes(-1, -2) if constraint == "StochasticColumn" else entries
+    for position in np.ndindex(view.shape[: -1 if constraint in _VECTORS else -2] if entries.size else (0,)):
+        unit = Unit(
+            declared.name, position, len(units), "Simplex" if "Stochastic" in constraint else constraint
+        )
+        unit.entries = view[position]
+        unit.entries.flat = [Node(entry, (unit,), UNKNOWN) for _ in range(unit.entries.size)]
+        units.append(unit)
+    return entries
+
+
+class Points:
+    """Values of scalar parameters within their bounds, which may depend on other parameters.
+
+    A unit's place is its value on the unconstrained scale. Those not given take one of `usual`'s arrays.
+    """
+
+    def __init__(self, bounds: Mapping[Unit, tuple[Value, Value]], usual: np.ndarray) -> None:
+        self.bounds = bounds
+        self.usual = usual
+        self.places: dict[Unit, np.ndarray] = {}
+        self.values: dict[Unit, Value] = {}
+
+    def __call__(self, value: Value) -> Value:
+        return evaluate(value, self.leaf)
+
+    def leaf(self, leaf: Node) -> Value:
+        unit = leaf.args[0]
+        if unit not in self.values:
+            self.values[unit] = math.nan  # ends a circle of bounds
+            choice = (zlib.crc32(unit.name.encode()) + sum(unit.position) % 3) % len(self.usual)
+            place = self.places.get(unit, self.usual[choice])
+            self.values[unit] = constrain(place, *map(self, self.bounds[unit]))
+        return self.values[unit]
+
+
+def constrain(place: Value, lower: Value, upper: Value) -> Value:
+    has_lower, has_upper = np.all(lower != -math.inf), np.all(upper != math.inf)
+    if has_lower and has_upper:
+        return lower + (upper - lower) * expit(place)
+    if has_lower or has_upper:
+        return lower + np.exp(place) if has_lower else upper - np.exp(place)
+    return np.sinh(place)

@@ -1,0 +1,167 @@
+"""Put the findings together: the mass, what was corrected, and what could not be confirmed."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from cogeval.evidence.problem import Estimate
+from cogeval.stan.audit.constants import Ledger
+from cogeval.stan.audit.distributions import last_argument_range, overlap
+from cogeval.stan.audit.elimination import Elimination, summed
+from cogeval.stan.audit.flow import Context, family, statements
+from cogeval.stan.audit.masses import univariate
+from cogeval.stan.audit.parameters import Points
+from cogeval.stan.audit.sentences import PRIOR_DATA
+from cogeval.stan.audit.symbols import Node, Site, Unit, Value, units
+from cogeval.stan.audit.syntax import Tree
+from cogeval.stan.audit.terms import Term
+
+REMEDY = f"To settle it, {PRIOR_DATA}."
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
+
+
+class Report:
+    def __init__(self, found: Elimination, constants: Mapping[Site, float]) -> None:
+        self.found = found
+        self.notes: list[str] = []  # the value is right on a reading that is stated, but not confirmed
+        self.doubts: list[str] = []  # the value may be wrong
+        self.ledger = Ledger(self.masses())
+        self.settle({site: value for site, value in constants.items() if value and not site.from_outcome})
+        if found.doubts:
+            site = next(filter(None, found.doubts.values()), None)
+            unconfirmed = [unit for unit in found.doubts if unit not in found.priors] or found.doubts
+            self.doubts.append(
+                f"The mass of the prior on {_names(unit.name for unit in unconfirmed)} was not found"
+                f"{f' (see `{site.text}`)' if site else ''}, so it was not corrected. {REMEDY}"
+            )
+        if found.censored:
+            self.notes.append(
+                f"{_names(sorted(found.censored))} was taken for censored observations, so the mass within "
+                "its bounds counts as likelihood. If it is a parameter, truncate its prior with `T[, ]`."
+            )
+        if found.likelihood:
+            formulas = list(dict.fromkeys(site.text for site in found.likelihood.values()))
+            self.notes.append(
+                f"{_names(formulas[:3])} was taken for part of the likelihood, as it is written."
+            )
+
+    def masses(self) -> dict[str, list[float]]:
+        masses = defaultdict(list, self.found.fixed)
+        by_name: dict[str, list[Term]] = defaultdict(list)
+        for term in self.found.masses:
+            if (
+                term.is_live
+                and term.owner
+                and (term.owner not in self.found.doubts or term.owner in self.found.priors)
+            ):
+                by_name[term.owner.name].append(term)
+        for name, terms in by_name.items():
+            value = float(np.ravel(self.found.usual(summed(terms)))[0])
+            if math.isfinite(value):
+                masses[name] += [value / len(terms)] * len(terms)
+            else:
+                self.found.doubt(terms[0].owner, terms)  # type: ignore[arg-type]
+        return masses
+
+    def settle(self, constants: dict[Site, float]) -> None:
+        """A constant is the prior's if it is its distribution function, or cancels some of its mass."""
+        ledger = self.ledger
+        loose = {}
+        for site, value in constants.items():
+            if not math.isfinite(value):
+                kind = self.doubts if ledger.open or site.normaliser else self.notes
+                kind.append(
+                    f"The constant `{site.text}` could not be computed, and may be the prior's. {REMEDY}"
+                )
+            elif not site.normaliser:
+                loose[site] = value
+            elif not ledger.cancel(value):
+                ledger.add(site.text, value)
+        used = ledger.cancel_any(list(loose.values())) if abs(ledger.balance) > 1e-6 else set()
+        for position, (site, value) in enumerate(loose.items()):
+            if position in used or self.found.doubts or (site.from_data and self.found.likelihood):
+                continue
+            sentence = f"The constant `{site.text}` ({value:.6g}) cancels no prior's mass, so it was kept."
+            if 0 < -value / (ledger.balance or math.inf) <= 2:
+                self.doubts.append(f"{sentence} If it is meant to normalise a prior, remove it. {REMEDY}")
+            else:
+                self.notes.append(sentence)
+
+    def check_rejections(self, conditions: list[Value]) -> None:
+        points = Points(self.found.bounds, np.random.default_rng(0).normal(0, 2, (11, 200)))
+        for condition in list(dict.fromkeys(conditions))[:100]:
+            if units(condition) and np.any(points(condition) != 0):
+                names = sorted({unit.name for unit in units(condition)})
+                self.notes.append(
+                    f"The program may reject some values of {_names(names)}. They count as having zero "
+                    f"likelihood, so the prior was not scaled up for them. If it should be, {PRIOR_DATA}."
+                )
+
+    def check_ranges(self, tree: Tree, variables: Mapping[str, Value]) -> None:
+        """A scale declared without its bound loses half of a symmetric prior to Stan's rejections."""
+        for statement, context in statements(tree.model, Context()):
+            for call in (part for argument in statement.args for part in argument.walk()):
+                allowed = call.kind == "density" and not context.tests and last_argument_range(family(call))
+                value = (
+                    variables.get(call.args[-1].name)
+                    if allowed and call.args[-1].kind == "variable"
+                    else None
+                )
+                prior = self.found.priors.get(value.args[0]) if type(value) is Node and value.args else None
+                if allowed and prior and (stated := univariate(prior.terms[0])):
+                    unit = prior.subjects[0]
+                    kept = stated.log_mass(*overlap((unit.lower, unit.upper), allowed))
+                    if np.any(self.found.usual(prior.log_mass - kept) > 1e-4):
+                        self.doubts.append(
+                            f"Stan rejects `{unit}` outside {allowed} in `{call}`, which cuts off part of "
+                            "its prior. Declare it with those bounds."
+                        )
+
+    def corrections(self) -> Iterator[str]:
+        if abs(self.ledger.balance) < 1e-6:
+            return
+        for names, value in self.ledger.by_name().items():
+            site = self.found.sites.get(names[0])
+            aside = f" (with `{site.text}`, and no Jacobian beyond what is written)" if site else ""
+            yield f"The prior on {_names(names)}{aside} has log mass {value:.6g}, which was subtracted."
+
+    def log_mass(self) -> Estimate:
+        return Estimate(
+            float(self.ledger.balance), math.sqrt(self.found.variance), tuple(dict.fromkeys(self.doubts))
+        )
+
+    def improper(self, name: str) -> str:
+        """The same text for the same density, however it is written."""
+        kinds = Counter(
+            self.describe(unit, own) for unit, own in self.found.unbounded.items() if unit.name == name
+        )
+        return (
+            "; ".join(text if n == 1 else f"{n} times {text}" for text, n in sorted(kinds.items()))
+            or "proper"
+        )
+
+    def describe(self, unit: Unit, own: list[Term]) -> str:
+        points = Points(self.found.bounds, self.found.usual.usual[:, 0])
+        points.places[unit] = np.array([-1.3, 0.4, 1.1, 2.9])
+        lower, upper = (float(np.ravel(points(bound))[0]) for bound in (unit.lower, unit.upper))
+        space = (
+            f"a {unit.constraint} of shape {unit.entries.shape}"
+            if unit.constraint
+            else f"({lower:g}, {upper:g})"
+        )
+        if not own:
+            return f"flat on {space}"
+        heights = points(summed(own))
+        if np.isnan(heights).any():
+            return f"exp({' + '.join(f'{term.weight:g} * {term.site.text}' for term in own)}) on {space}"
+        logs = np.log(np.abs(points(unit.entries)))
+        power = (heights[1] - heights[0]) / (logs[1] - logs[0])
+        if np.ptp(heights - power * logs) > 1e-9:
+            return f"log density {np.round(heights, 6).tolist()} at fixed points of {space}"
+        factor = f"{np.exp(heights[0] - power * logs[0]):.6g} "
+        return f"{'' if factor == '1 ' else factor}x^{round(power, 6) + 0:g} on {space}"

@@ -1,0 +1,87 @@
+"""Why a prior is refused, and what to do about it."""
+
+from cogeval.stan.audit.masses import Prior
+from cogeval.stan.audit.symbols import Site, Unit
+
+PRIOR_DATA = (
+    "pass `prior_data=`, the data that turn the likelihood off, to estimate the prior's mass and divide by it"
+)
+
+
+class RefusalError(Exception):
+    """A cause and a remedy that concern one parameter. The caller adds where it is declared."""
+
+    def __init__(self, unit: Unit, predicate: str) -> None:
+        super().__init__(predicate)
+        self.unit = unit
+
+
+def _declare(unit: Unit) -> str:
+    return (
+        f'if every model to be compared has the same improper prior, declare it with improper=["{unit.name}"]'
+    )
+
+
+def no_prior(unit: Unit, formula: Site | None) -> RefusalError:
+    aside = f" (`{formula.text}` uses data, so it counts as the likelihood)" if formula else ""
+    return RefusalError(
+        unit,
+        f"is unbounded and has no prior{aside}, so the marginal likelihood is not defined. "
+        f"Give it a proper prior; or, {_declare(unit)}.",
+    )
+
+
+def divergent(unit: Unit, site: Site) -> RefusalError:
+    return RefusalError(
+        unit,
+        f"has an improper prior: with `{site.text}` its integral is infinite. "
+        f"Give it a proper prior; or, {_declare(unit)}.",
+    )
+
+
+def no_mass(unit: Unit) -> RefusalError:
+    return RefusalError(unit, "has a prior with no mass between its bounds. Change the prior or the bounds.")
+
+
+def varying_mass(unit: Unit, other: Unit, prior: Prior | None) -> RefusalError:
+    if unit.constraint == "SumToZero":
+        remedy = (
+            "Give it a fixed scale and multiply it by the parameter, or add the log of the scale to `target`"
+        )
+    elif prior and len(prior.subjects) > 1:
+        remedy = "Give all its elements the same prior, or one with fixed arguments"
+    elif prior:
+        remedy = "Truncate its prior to its bounds with `T[lower, upper]`, once for each element"
+    else:
+        remedy = "State its prior in full, such as `~ uniform(lower, upper)` between its bounds"
+    return RefusalError(
+        unit,
+        f"has a prior whose mass is not 1 but changes with `{other}`. Normalising it for each `{other}` and "
+        f"dividing by the whole prior's mass give different models. {remedy}; "
+        f"or, for the second, {PRIOR_DATA}.",
+    )
+
+
+def spurious(unit: Unit, site: Site) -> RefusalError:
+    return RefusalError(
+        unit,
+        f"is in the normalising term `{site.text}`, which matches no bounds of a parameter, so the "
+        f"prior's mass changes with it. Make the term and the declared bounds agree; or {PRIOR_DATA}.",
+    )
+
+
+def wrong_space(unit: Unit, site: Site) -> RefusalError:
+    return RefusalError(
+        unit,
+        f"has the prior `{site.text}`, which does not integrate to 1 over the values that its declaration "
+        f"allows. Give it one prior that is made for its type; or {PRIOR_DATA}.",
+    )
+
+
+def circle(stuck: list[Unit]) -> RefusalError:
+    names = ", ".join(f"`{name}`" for name in dict.fromkeys(unit.name for unit in stuck))
+    return RefusalError(
+        stuck[-1],
+        f"is among parameters ({names}) whose priors depend on one another in a circle, so their product "
+        f"is not a normalised density. State each prior given earlier parameters only; or {PRIOR_DATA}.",
+    )

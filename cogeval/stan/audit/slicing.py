@@ -1,0 +1,234 @@
+"""Cut a program down to what its prior needs, and label the summands of its density.
+
+The likelihood is most of a program's work, so each part of it becomes a mention of the data it describes,
+or, where it is a formula, of the parameters that it uses.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from cogeval.stan.audit.flow import Context, Facts, Roles, named, statements
+from cogeval.stan.audit.library import SCALAR
+from cogeval.stan.audit.symbols import Site
+from cogeval.stan.audit.syntax import ONE, Expression, Statement, Tree
+
+_LOOPS = ("for", "while")
+_COURSE = ("if", "break", "continue")  # statements that only steer others
+
+
+def _is_sum(expression: Expression) -> bool:
+    return expression.kind == "builtin" and expression.name in ("Plus", "Minus", "PMinus", "sum")
+
+
+def _summands(expression: Expression) -> Iterator[Expression]:
+    if _is_sum(expression):
+        for argument in expression.args:
+            yield from _summands(argument)
+    else:
+        yield expression
+
+
+def _likelihood(facts: Facts) -> Expression:
+    return Expression("likelihood", frozenset(named(facts, "likelihood") - {""}))
+
+
+def _is_mention(value: Expression) -> bool:
+    parts = (part.args[0] if part.kind == "site" else part for part in _summands(value))
+    return all(part.kind == "formula" or (part.kind == "likelihood" and not part.args) for part in parts)
+
+
+class Slicer:
+    def __init__(self, tree: Tree, whole: bool) -> None:
+        self.tree = tree
+        self.whole = whole
+        self.data = {declared.name for declared in tree.data}
+        self.roles = roles = Roles(tree)
+        self.values: dict[str, list[Expression]] = {}
+        for statement, _ in roles.statements:
+            if statement.kind in ("assign", "return") and statement.args:
+                self.values.setdefault(statement.name, []).append(statement.args[0])
+        # Variables that collect summands for the target, as brms's `lprior` does.
+        self.accumulators: set[str] = set()
+        for statement, _ in roles.statements:
+            if statement.kind == "target":
+                self.collect(statement.args[0])
+        lengths = named(roles.facts(*(size for each in tree.data for size in each.sizes[:1])), "data")
+        dimensions = named(roles.facts(*(size for each in tree.parameters for size in each.sizes)), "data")
+        self.neutral = dimensions - lengths  # sizes that say nothing about the observations
+        self.observations = {  # arrays as long as the data, and not as any parameter
+            each.name for each in tree.data if named(roles.facts(*each.sizes[:1]), "data") - dimensions
+        }
+        self.outcomes = roles.outcomes | self.observations | (lengths - dimensions)
+
+    def is_accumulator(self, summand: Expression) -> bool:
+        if summand.kind == "function":
+            return self.roles.has_density(summand)
+        return summand.kind == "variable" and summand.name in self.values and self.roles.varies(summand)
+
+    def collect(self, value: Expression) -> None:
+        for summand in _summands(value):
+            if self.is_accumulator(summand) and summand.name not in self.accumulators:
+                self.accumulators.add(summand.name)
+                for assigned in self.values[summand.name]:
+                    self.collect(assigned)
+
+    def has_effect(self, expression: Expression) -> bool:
+        calls = (part.name for part in expression.walk() if part.kind == "function")
+        return any(self.tree.functions[name].adds_to_target for name in calls)
+
+    def is_likelihood(self, value: Expression, within: frozenset[str] = frozenset()) -> bool:
+        """Whether a sum holds nothing but densities of data, or mixtures of them."""
+        for summand in _summands(value):
+            facts = self.roles.facts(summand)
+            if self.is_accumulator(summand):
+                assigned = [] if summand.name in within else self.values[summand.name]
+                pure = all(self.is_likelihood(each, within | {summand.name}) for each in assigned)
+            else:
+                zero = str(summand) in ("0", "0.0") or str(summand).startswith(
+                    ("rep_vector(0", "rep_array(0")
+                )
+                pure = zero or bool(named(facts, "likelihood") and not named(facts, "prior"))
+            if self.whole or not pure or self.has_effect(summand):
+                return False
+        return True
+
+    def rewrite(self, expression: Expression) -> Expression:
+        if self.roles.is_likelihood(expression) and not self.has_effect(expression):
+            mention = _likelihood(self.roles.facts(expression))
+            call = expression.args[0] if expression.kind == "truncated" else expression
+            return replace(mention, args=(self.roles.variate(call),)) if self.whole else mention
+        rewritten = replace(expression, args=tuple(map(self.rewrite, expression.args)))
+        if expression.kind == "density":  # of parameters, perhaps mixed with data as missing values are
+            facts = self.roles.facts(expression.args[0])
+            names = self.roles.described(expression) if named(facts, "data") else ()
+            return replace(rewritten, data=frozenset(names))
+        return rewritten
+
+    def label(self, value: Expression, context: Context) -> Expression:
+        """Wraps each summand in its site. One that uses data marks all, since they make one formula."""
+        roles = self.roles
+        own = [summand for summand in _summands(value) if not self.is_accumulator(summand)]
+        shared = roles.steering(*context.tests)
+        if context.loop and own and ("loop", context.loop.name) not in roles.facts(*own):
+            shared |= roles.facts(*context.loop.args)  # the same again, once for each of something
+        formula = shared | roles.facts(*own)
+
+        def wrap(part: Expression) -> Expression:
+            if _is_sum(part):
+                return replace(part, args=tuple(map(wrap, part.args)))
+            if self.is_likelihood(part) and named(roles.facts(part), "likelihood"):
+                return _likelihood(roles.facts(part))
+            if part not in own:
+                return self.site(part, shared)
+            if variates := [call.args[0] for call in part.walk() if call in roles.priors]:
+                return self.site(part, roles.facts(*variates) - roles.steering(*variates))
+            return self.site(part, formula if roles.varies(part) else shared | roles.facts(part))
+
+        return wrap(value)
+
+    def site(self, summand: Expression, facts: Facts) -> Expression:
+        roles, calls = self.roles, list(summand.walk())
+        data = named(facts, "data", "steer")
+        is_density = any(call in roles.priors for call in calls)
+        site = Site(
+            str(summand),
+            from_data=bool(data - self.neutral or named(facts, "likelihood")),
+            from_outcome=bool(data & self.outcomes),
+            normaliser=not is_density and any(map(roles.is_normaliser, calls)),
+        )
+        # Only a density's variate can mix observed and missing values, which have to be told apart.
+        gaps = any(self.has_gaps(call.args[0]) for call in calls if call in roles.priors)
+        followed = gaps or site.normaliser or self.is_accumulator(summand) or self.has_effect(summand)
+        if data & self.observations and not (followed or self.whole):
+            parameters = frozenset(named(roles.facts(summand), "parameter"))
+            return Expression("site", site, (Expression("formula", parameters),))
+        return Expression("site", site, (self.rewrite(summand),))
+
+    def has_gaps(self, variate: Expression, within: frozenset[str] = frozenset()) -> bool:
+        """Whether a variate may hold parameters themselves, as a vector with missing values does."""
+        if variate.kind == "variable" and variate.name in self.values:
+            assigned = [] if variate.name in within else self.values[variate.name]
+            return any(self.has_gaps(value, within | {variate.name}) for value in assigned)
+        if variate.kind in ("variable", "function") or not variate.args:
+            return self.roles.varies(variate)
+        arithmetic = variate.name in SCALAR
+        parts = variate.args[:1] if variate.kind == "index" else variate.args
+        return not arithmetic and any(self.has_gaps(part, within) for part in parts)
+
+    def labelled(self, block: Iterable[Statement], context: Context) -> tuple[Statement, ...]:
+        result = []
+        for statement in block:
+            args, inner = statement.args, context.enter(statement)
+            collects = statement.kind in ("assign", "return") and statement.name in self.accumulators
+            if statement.kind == "target" and self.is_likelihood(args[0]):
+                args = (_likelihood(self.roles.facts(args[0])),) if self.roles.facts(args[0]) else ()
+            elif statement.kind == "target" or collects:
+                args = (self.label(args[0], context), *args[1:])
+            else:
+                args = tuple(map(self.rewrite, args))
+            body, otherwise = self.labelled(statement.body, inner), self.labelled(statement.otherwise, inner)
+            if args or statement.kind != "target":
+                result.append(replace(statement, args=args, body=body, otherwise=otherwise))
+        return tuple(result)
+
+    def keep(self, block: tuple[Statement, ...], needed: set[str], rejects: bool) -> tuple[Statement, ...]:
+        """The statements that matter, given the variables that do. Adds the variables that they read."""
+        kept = []
+        for statement in reversed(block):
+            body = self.keep(statement.body, needed, rejects and statement.kind not in _LOOPS)
+            otherwise = self.keep(statement.otherwise, needed, rejects)
+            statement = self.shortened(replace(statement, body=body, otherwise=otherwise))
+            if self.matters(statement, needed, rejects):
+                needed |= _read(statement.args)
+                kept.append(statement)
+        return tuple(reversed(kept))
+
+    def matters(self, statement: Statement, needed: set[str], rejects: bool) -> bool:
+        if any(map(self.has_effect, statement.args)):
+            return True
+        match statement.kind:
+            case "declare" | "assign":
+                return statement.name in needed
+            case "if":
+                return bool(statement.body or statement.otherwise)
+            case "for" | "while":
+                return any(each.kind not in _COURSE for each, _ in statements(statement.body, Context()))
+            case "reject":
+                return rejects
+        return statement.kind != "do"
+
+    def shortened(self, statement: Statement) -> Statement:
+        """A loop, or a branch on parameters, that only mentions the likelihood does so once."""
+        inner = [each for each, _ in statements(statement.body + statement.otherwise, Context())]
+        mentions = [each for each in inner if each.kind == "target" and _is_mention(each.args[0])]
+        if not mentions or any(each.kind not in _COURSE and each not in mentions for each in inner):
+            return statement
+        varies, jumps = self.roles.varies(*statement.args), any(each.kind in _COURSE[1:] for each in inner)
+        if statement.kind == "if" and (jumps or not varies):
+            return statement
+        if statement.kind == "for" and not varies and _read(statement.args) <= self.data:
+            return Statement("if", "", (Expression("builtin", "Leq", statement.args),), tuple(mentions))
+        return Statement("if", "", (ONE,), tuple(mentions))
+
+
+def _read(expressions: Iterable[Expression]) -> set[str]:
+    return {part.name for expression in expressions for part in expression.walk() if part.kind == "variable"}
+
+
+def prior_part(tree: Tree, *, whole: bool = False) -> Tree:
+    """With `whole`, the loops and weights around the likelihood are kept, to see whether any of it counts."""
+    slicer = Slicer(tree, whole)
+    blocks = [slicer.labelled(tree.model, Context()), tree.preparation]
+    blocks += [slicer.labelled(function.body, Context()) for function in tree.functions.values()]
+    needed = _read(part for each in tree.parameters for part in (*each.sizes, each.lower, each.upper))
+    while True:
+        before = len(needed)
+        model, preparation, *bodies = (
+            slicer.keep(block, needed, rejects=block is not tree.preparation) for block in blocks
+        )
+        if len(needed) == before:
+            break
+    functions = {
+        key: replace(f, body=body) for (key, f), body in zip(tree.functions.items(), bodies, strict=True)
+    }
+    return replace(tree, functions=functions, preparation=preparation, model=model)

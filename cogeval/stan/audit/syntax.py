@@ -1,0 +1,112 @@
+"""A small syntax tree for the parts of a Stan program that make its density."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+OPERATORS = {
+    "Plus": "+", "Minus": "-", "Times": "*", "Divide": "/", "IntDivide": "%/%", "Modulo": "%", "Pow": "^",
+    "EltTimes": ".*", "EltDivide": "./", "EltPow": ".^", "Less": "<", "Leq": "<=", "Greater": ">",
+    "Geq": ">=", "Equals": "==", "NEquals": "!=", "And": "&&", "Or": "||",
+}  # fmt: skip
+
+
+class UnreadableError(Exception):
+    """The program does something that the audit cannot follow."""
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """The kinds, with their `name` and `args`:
+
+    number (value), variable (name), index (base, indices), range (from, and perhaps to), choice (test, yes,
+    no), builtin and function (name; arguments), density and cdf (name; variate, arguments), truncated
+    (density, lower, upper). `slicing` adds likelihood (names of the data), formula (names of
+    the parameters) and site (a Site; the summand).
+    """
+
+    kind: str
+    name: Any = ""
+    args: tuple["Expression", ...] = ()
+    type: str = "UReal"
+    function: str = ""  # the definition of a user's density
+    data: frozenset[str] = frozenset()  # in a density's variate, beside parameters
+
+    def walk(self) -> Iterator["Expression"]:
+        yield self
+        for argument in self.args:
+            yield from argument.walk()
+
+    def __str__(self) -> str:
+        parts = [f"({a})" if self.name in OPERATORS and _looser(a, self) else str(a) for a in self.args]
+        name = str(self.name).rpartition(":")[2]
+        match self.kind:
+            case "number" | "variable":
+                return name
+            case "index":
+                return f"{parts[0]}[{', '.join(parts[1:])}]"
+            case "range":
+                return ":".join([*parts, ""][:2])
+            case "choice":
+                return "{} ? {} : {}".format(*parts)
+            case "density" | "cdf":
+                return f"{name}({parts[0]} | {', '.join(parts[1:])})".replace(" | )", ")")
+            case "truncated":
+                return "{} T[{}, {}]".format(*parts)
+            case _ if name in OPERATORS:
+                return f" {OPERATORS[name]} ".join(parts)
+            case _ if name == "PMinus":
+                return f"-({parts[0]})" if self.args[0].name in OPERATORS else f"-{parts[0]}"
+        return f"{name}({', '.join(parts)})"
+
+
+ONE = Expression("number", 1, type="UInt")
+
+
+def _looser(inner: Expression, outer: Expression) -> bool:
+    return inner.name in OPERATORS and (
+        inner.name in ("Plus", "Minus") or outer.name not in ("Plus", "Minus")
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """The kinds, with their `args`:
+
+    declare (sizes), assign (value, and the variable or part of it), target (value), do (a call), return
+    (value, if any), if (test), for (from, to), while (test), break, continue, reject.
+    """
+
+    kind: str
+    name: str = ""  # of the variable that is declared, assigned or counted; a return assigns its function
+    args: tuple[Expression, ...] = ()
+    body: tuple["Statement", ...] = ()
+    otherwise: tuple["Statement", ...] = ()
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    type: str  # of its elements
+    sizes: tuple[Expression, ...]
+    constraint: str  # empty for none, and for plain bounds
+    lower: Expression
+    upper: Expression
+
+
+@dataclass(frozen=True)
+class Function:
+    """Its variables have the function's own name as a prefix, so all names in a program are distinct."""
+
+    arguments: tuple[str, ...]
+    body: tuple[Statement, ...]
+    adds_to_target: bool
+
+
+@dataclass(frozen=True)
+class Tree:
+    functions: Mapping[str, Function]
+    data: tuple[Declaration, ...]
+    preparation: tuple[Statement, ...]  # transformed data
+    parameters: tuple[Declaration, ...]
+    model: tuple[Statement, ...]  # transformed parameters, then the model

@@ -1,0 +1,102 @@
+"""Split the density into its terms, and say what each is for."""
+
+import enum
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from cogeval.stan.audit.distributions import Family, Joint
+from cogeval.stan.audit.symbols import (
+    DENSITY,
+    FROM_DATA,
+    OBSERVED,
+    Node,
+    Site,
+    Unit,
+    Value,
+    at_site,
+    evaluate,
+    in_density,
+    summands,
+    units,
+    walk,
+)
+
+
+class Role(enum.Enum):
+    PRIOR = enum.auto()  # a density of parameters, or a formula in them alone
+    DATA = enum.auto()  # a formula in parameters and data: a likelihood, unless the prior proves to need it
+    MASS = enum.auto()  # what is left of a prior once its parameter is integrated out
+
+
+@dataclass(eq=False, slots=True)
+class Term:
+    node: Node
+    weight: float
+    site: Site
+    role: Role
+    owner: Unit | None = None  # whose prior it is part of, where that is plain
+    subjects: frozenset[Unit] = frozenset()  # what it may be a density of
+    is_live: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class _Label:
+    site: Site
+    from_data: bool = False
+    variate: Node | None = None  # of the user's density function that it is in
+
+
+def _relabel(label: _Label, wrapper: Node) -> _Label:
+    if wrapper.function is in_density:
+        return replace(label, variate=wrapper.args[1])
+    if label.variate is not None:
+        return label
+    return _Label(wrapper.args[1], label.from_data or wrapper.args[1].from_data)
+
+
+def _subjects(value: Node) -> frozenset[Unit]:
+    """The variates of the densities in a term, or all its parameters if it has no density."""
+    if not value.marks & DENSITY:
+        return units(value)
+    if type(value.function) is Family:
+        return units(value.args[0])
+    inner = walk([value], lambda each: each.marks & DENSITY)
+    variates = [
+        each.args[each.function is in_density]
+        for each in inner
+        if type(each.function) in (Family, Joint) or each.function is in_density
+    ]
+    return units(*variates)
+
+
+def split(target: Iterable[Value]) -> tuple[list[Term], dict[Site, float]]:
+    """The terms that are not plainly the likelihood, and the constants outside any density."""
+    weights: dict[tuple[Value, bool, Node | None], Term] = {}
+    constants: dict[Site, float] = defaultdict(float)
+    for value in target:
+        for part, weight, label in summands(value, _Label(Site("a branch on a parameter")), _relabel):
+            marks = part.marks if type(part) is Node else 0
+            if marks & OBSERVED and not marks & DENSITY:
+                continue
+            from_data = label.from_data or bool(marks & (FROM_DATA | OBSERVED))
+            if label.variate is None and not units(part):
+                constants[label.site] += weight * evaluate(part)
+            elif found := weights.get(key := (part, from_data, label.variate)):
+                found.weight += weight
+            else:
+                weights[key] = _term(part, weight, label, Role.DATA if from_data else Role.PRIOR)
+    return [term for term in weights.values() if term.weight], constants
+
+
+def _term(value: Value, weight: float, label: _Label, role: Role) -> Term:
+    if type(value) is not Node:
+        value = Node(at_site, (value, label.site))
+    subjects = _subjects(value)
+    if label.variate is None:
+        return Term(value, weight, label.site, role, None, subjects)
+    variate = units(label.variate)
+    owner = min(subjects & variate or variate, key=lambda unit: unit.order, default=None)
+    if subjects & variate or role is Role.DATA:
+        return Term(value, weight, label.site, role, owner, subjects & variate)
+    return Term(value, weight, label.site, Role.MASS, owner)  # the density's own normalising constant
