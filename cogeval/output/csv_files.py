@@ -1,4 +1,4 @@
-"""One tidy frame as a CSV file that R, readr and pandas read back exactly."""
+"""One tidy frame as a CSV file that loses nothing."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -50,12 +50,17 @@ def _fields(column: pd.Series, kind: str) -> pl.Series:
     if kind == "number" and len(levels) > MANY_NUMBERS and np.isfinite(levels.to_numpy(float)).all():
         return pl.Series(column.to_numpy(float), nan_to_null=True)
     if kind == "number":
-        spelled = [f"{value:.17g}".replace("inf", "Inf") for value in levels.tolist()]
+        spelled = [_number(value) for value in levels.tolist()]
     elif kind == "logical":
         spelled = ["TRUE" if value else "FALSE" for value in levels]
     else:
         spelled = [str(value) for value in levels.tolist()]
     return pl.Series([None, *spelled], dtype=pl.String).gather(codes + 1)
+
+
+def _number(value: float) -> str:
+    # readr counts leading zeros among the 18 digits that it reads, so small numbers take an exponent.
+    return f"{value:.16e}" if 0 < abs(value) < 0.1 else f"{value:.17g}".replace("inf", "Inf")
 
 
 def read_frame(path: Path, description: Mapping[str, Any]) -> pd.DataFrame:

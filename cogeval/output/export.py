@@ -45,6 +45,8 @@ def write_export(result: Result, directory: Path, *, overwrite: bool, derived: I
     record |= {"software": software(result), "tables": {name: describe(frames[name]) for name in frames}}
     record = json.loads(json.dumps(record), parse_constant=str)  # JSON has no Infinity, and R refuses it
     _check_names(frames, "The result")
+    for leftover in [*directory.glob(".partial-*.csv"), *directory.glob(".partial-*.json")]:
+        leftover.unlink()  # of an export that was killed
     # Files are put in place in reverse order. So run.json goes first and comes last, and a folder that has
     # one is never a mixture of two runs.
     with ExitStack() as stack:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import cogeval as ce
 from cogeval.core.result import Result
 from cogeval.output import csv_files, export
+from tests.r.environment import rscript
 
 AWKWARD = ["007", "NA", "None", "", None, " x ", "a_b & 50% <b>", "=1+1", 'say "no",\r\nthen', "Größe", "#1"]
 
@@ -75,6 +76,31 @@ def test_pandas_reads_long_tables_exactly(tmp_path, monkeypatch, many):
     assert set(read["model"]) == {"=1+1"}
 
 
+@pytest.mark.parametrize("many", [10, 100_000])
+def test_r_reads_text_and_numbers_back(tmp_path, monkeypatch, many):
+    monkeypatch.setattr(csv_files, "MANY_NUMBERS", many)
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=50_000) * 10.0 ** rng.integers(-12, 6, 50_000)
+    names = np.resize(
+        ["007", "NA", "None", " x ", "a_b & 50% <b>", "=1+1", 'a "b", c', "Größe"], len(numbers)
+    )
+    ce.write_results(result_of(model=names, estimate=numbers), tmp_path)
+    code = """
+    base <- read.csv("values.csv", colClasses = c(model = "character"), na.strings = "", encoding = "UTF-8")
+    tidy <- readr::read_csv("values.csv", col_types = list(model = "c"), na = "", trim_ws = FALSE)
+    text <- readr::read_csv("values.csv", col_types = "cc")
+    writeBin(c(base$estimate, as.numeric(text$estimate), tidy$estimate), "numbers")
+    writeLines(c(base$model, tidy$model), "names", useBytes = TRUE)
+    """
+    (tmp_path / "read.R").write_text(code)
+    rscript("read.R", cwd=tmp_path)
+    by_read_csv, by_way_of_text, by_readr = np.fromfile(tmp_path / "numbers").reshape(3, -1)
+    np.testing.assert_array_equal([by_read_csv, by_way_of_text], [numbers, numbers])
+    # readr's own parser rounds the digits to a double before it scales them, which no spelling avoids.
+    np.testing.assert_array_max_ulp(by_readr, numbers, 2)
+    assert (tmp_path / "names").read_text(encoding="utf-8").splitlines() == [*names, *names]
+
+
 def test_the_record_says_where_the_result_came_from(tmp_path):
     run = {"seed": 3, "settings": {"upper": np.inf}, "inputs": {"data": "ab12"}, "software": {"cmdstan": "2"}}
     ce.write_results(Result(result_of().frames(), run), tmp_path)
@@ -133,10 +159,11 @@ def test_a_full_disk_leaves_the_previous_export_whole(tmp_path, monkeypatch):
 
 
 def test_an_export_cut_off_before_its_record_is_finished_by_writing_again(tmp_path):
-    (ce.write_results(result_of(), tmp_path) / "run.json").unlink()
+    (ce.write_results(result_of(), tmp_path) / "run.json").rename(tmp_path / ".partial-0a.json")
     with pytest.raises(ce.CogevalError, match="finished export"):
         ce.read_results(tmp_path)
     assert_same(ce.read_results(ce.write_results(result_of(), tmp_path)), result_of())
+    assert set(contents(tmp_path)) == {"values.csv", "run.json"}
 
 
 @pytest.mark.parametrize(
