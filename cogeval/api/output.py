@@ -256,3 +256,11 @@ def notebook_html(result: Result) -> str:
     from cogeval.output.tables import build_table
 
     return str(fragment(build_table(result, head=NOTEBOOK_ROWS)))
+
+
+def notebook_markdown(result: Result) -> str:
+    """The same for Quarto's PDF and Word output, which would drop the notes of an HTML table."""
+    from cogeval.output.formats.markdown import fragment
+    from cogeval.output.tables import build_table
+
+    return fragment(build_table(result, head=NOTEBOOK_ROWS))

@@ -8,6 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import cogeval as ce
+from cogeval.api.output import notebook_markdown
 from cogeval.core.result import Result
 from cogeval.output import text
 from cogeval.output.numbers import MINUS, TIMES
@@ -37,10 +38,11 @@ def read_rows(path):
 @pytest.mark.parametrize("suffix", [".html", ".docx", ".md"])
 def test_every_format_prints_the_same_numbers(tmp_path, suffix):
     result = bayes_factors(log_bf=[2.351321, -812.838], error=[0.0014, 0.21], status=["ok", "unreliable"])
+    power = "$10^{-353}$" if suffix == ".md" else f"10{MINUS}353"
     assert read_rows(ce.apa_table(result, tmp_path / f"table{suffix}")) == [
         ["Model", "Baseline", "log BF", "SE", "BF", "Favours"],
         ["GCM_opt", "GCM", "2.351", "0.001", "10.5", "GCM_opt"],
-        ["Prototype", "GCM", f"{MINUS}812.8†", "0.2", f"1 {TIMES} 10{MINUS}353†", "GCM"],
+        ["Prototype", "GCM", f"{MINUS}812.8†", "0.2", f"1 {TIMES} {power}†", "GCM"],
     ]
 
 
@@ -115,6 +117,10 @@ def test_a_notebook_shows_the_start_of_a_long_table():
     shown = bayes_factors([f"m{i}" for i in range(6000)])._repr_html_()
     assert len(html_rows(shown)) == 41
     assert "first 40 of 6000 rows" in shown
+
+
+def test_quarto_gets_the_notes_too():
+    assert "Seed: 7." in notebook_markdown(bayes_factors())
 
 
 @pytest.mark.parametrize(
