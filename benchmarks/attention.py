@@ -69,8 +69,8 @@ def main(seeds: int = 20) -> None:
     )
     miss = runs["log_ml"] - [EXACT[key] for key in zip(runs["dataset"], runs["model"], strict=True)]
     print(
-        f"bridge: {(runs['status'] == 'ok').sum()} of {len(runs)} ok, largest error {runs['error'].max():.4f},"
-        f" largest miss {miss.abs().max():.4f}, root mean square of miss / error"
+        f"bridge: {(runs['status'] == 'ok').sum()} of {len(runs)} ok, largest SE {runs['error'].max():.4f},"
+        f" largest miss {miss.abs().max():.4f}, RMS of miss / error"
         f" {np.sqrt(np.mean((miss / runs['error']) ** 2)):.2f}"
     )
 

@@ -1,7 +1,8 @@
 """The GCM family's public functions: reading category data, and fitting models to it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,7 @@ from cogeval.core.parallel import run_tasks
 from cogeval.core.result import Result
 from cogeval.gcm.data import CategoryData
 from cogeval.gcm.model import GCM, OptimalAttention
-from cogeval.gcm.parameters import joined
+from cogeval.gcm.parameters import Task, joined
 from cogeval.gcm.reading import Columns, as_categories, read
 from cogeval.gcm.results import Fit, MaximumLikelihood
 
@@ -121,32 +122,30 @@ def fit(
     [1.6, 0.1, 0.9, 0.5, 0.5]
     """
     named, data, seed = as_models(models), as_categories(data), as_seed(seed)
-    run = partial(run_tasks, _call, label="Fits", workers=workers, executor=executor)
+    run = partial(_run, workers=workers, executor=executor)
     given = {name: data.frames()[name] for name in ("stimuli", "responses")}
     if as_choice(method, "method", ("bayes", "mle")) == "mle":
         from cogeval.gcm.mle import likelihood_ratios, mle_tasks
 
         starts = as_int(starts, "starts", maximum=1000)
-        tables = joined(
-            run(
-                [task for name, model in named.items() for task in mle_tasks(model, name, data, starts, seed)]
-            )
-        )
+        tables = run(mle_tasks(model, name, data, starts, seed) for name, model in named.items())
         tables |= likelihood_ratios(named, data, tables["criteria"])
         return MaximumLikelihood(tables | given, record(named, data, seed, method=method, starts=starts))
     from cogeval.gcm.posterior import fit_tasks
 
     chains = as_int(chains, "chains", maximum=64)
     draws = as_int(draws, "draws", minimum=100, maximum=MAX_DRAWS // chains)
-    tasks = [
-        task for name, model in named.items() for task in fit_tasks(model, name, data, draws, chains, seed)
-    ]
-    return Fit(
-        joined(run(tasks)) | given, record(named, data, seed, method=method, draws=draws, chains=chains)
-    )
+    tables = run(fit_tasks(model, name, data, draws, chains, seed) for name, model in named.items())
+    found = Fit(tables | given, record(named, data, seed, method=method, draws=draws, chains=chains))
+    first = {name: tables[name] for name in ("parameters", "predictions", "checks")}
+    return Fit({**first, "loo": found.loo(), **found.frames()}, found.run)
 
 
-def _call(task: Callable[[], dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+def _run(tasks: Iterable[Iterable[Task]], **where: Any) -> dict[str, pd.DataFrame]:
+    return joined(run_tasks(_call, list(chain.from_iterable(tasks)), label="Fits", **where))
+
+
+def _call(task: Task) -> dict[str, pd.DataFrame]:
     return task()
 
 

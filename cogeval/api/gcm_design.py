@@ -200,7 +200,8 @@ def model_recovery(
     --------
     >>> import cogeval as ce
     >>> rivals = {"exemplar": ce.GCM(), "prototype": ce.GCM(prototype=True)}
-    >>> found = model_recovery(rivals, ce.datasets.nosofsky1989("criss-cross"), trials=20, simulations=5, seed=1)
+    >>> design = ce.datasets.nosofsky1989("criss-cross")
+    >>> found = model_recovery(rivals, design, trials=20, simulations=5, seed=1)
     >>> found.tidy()["n"].tolist()
     [5, 5, 5, 5]
     """

@@ -173,7 +173,7 @@ def _evaluate(
         with np.errstate(all="ignore"):
             x, jacobians = map(np.array, zip(*map(_constrain, z, *box), strict=True))
             inside = ((box[0] < x.T) & (box[1] > x.T)).all(1)
-            batch = np.full(len(inside), np.nan)
+            batch = np.full(x.shape[1], np.nan)
             if inside.any():
                 batch[inside] = log_density(x.T[inside])
             batch += jacobians.sum(0) + sum(slope[i] for slope, i in zip(slopes, index, strict=True))

@@ -192,7 +192,7 @@ class Simplex(Block):
         return 2 * self.basis.T @ value, self.learner.log_likelihood(value) if self.learner else 0.0
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        if self.size and (self.above or self.learner):
+        if self.above or self.learner:
             return self._proposal.resample(rng, count).T
         # Logs of gamma variables, in a form that does not underflow for a small alpha.
         alpha, shape = self.alpha[:, None], (len(self.alpha), count)

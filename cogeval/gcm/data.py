@@ -19,7 +19,7 @@ from cogeval.core.table import cell_text
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The stimuli of one condition. `memory` is each one's strength in each category; 0 for transfer items."""
+    """The stimuli of one condition. `memory` is their strength in each category; 0 for transfer items."""
 
     stimuli: tuple[str, ...]
     dimensions: tuple[str, ...]
@@ -30,7 +30,7 @@ class Design:
     @cached_property
     def trained(self) -> np.ndarray:
         """Which stimuli are exemplars."""
-        return self.memory.any(axis=1)
+        return self.memory.sum(axis=1) > 0
 
     @cached_property
     def spread(self) -> float:
@@ -156,7 +156,7 @@ class CategoryData(Result):
 
 
 def with_all_stimuli(rows: pd.DataFrame, stimuli: pd.DataFrame) -> pd.DataFrame:
-    """`rows` by condition, person and stimulus, each condition's first person having a row for every stimulus.
+    """`rows` by condition, person and stimulus; a condition's first person gets a row for every stimulus.
 
     That keeps the stimuli's order, and the exemplars that nobody was tested on.
     """

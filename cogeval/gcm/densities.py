@@ -68,17 +68,20 @@ def densities(marginals: Marginals, draws: pd.DataFrame | None = None) -> pd.Dat
         mass = np.diff(np.interp(edges, values, below, left=0, right=1))
         curves.append(_curve(name, "prior", (edges[1:] + edges[:-1]) / 2, mass / np.diff(edges)))
         if sample is not None:
-            curves.append(_curve(name, "posterior", *_smoothed(sample)))
+            curves.append(_curve(name, "posterior", *_smoothed(sample, values[0], values[-1])))
     return pd.concat(curves, ignore_index=True) if curves else _curve("", "", np.empty(0), np.empty(0))
 
 
-def _smoothed(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _smoothed(sample: np.ndarray, lower: float, upper: float) -> tuple[np.ndarray, np.ndarray]:
+    """A kernel estimate, reflected only where the sample comes near the prior's bounds."""
     from arviz_stats.base import array_stats
 
     if np.ptp(np.quantile(sample, [0.25, 0.75])) < 1e-9 * np.ptp(sample) or np.ptp(sample) == 0:
         heights, edges = np.histogram(sample, BINS // 2, density=True)  # a point mass has no bandwidth
         return (edges[1:] + edges[:-1]) / 2, heights
-    grid, heights, _ = array_stats.kde(sample, grid_len=128, bw="silverman")
+    low, high, room = sample.min(), sample.max(), sample.std()
+    limits = [np.clip(lower, low - room, low), np.clip(upper, high, high + room)]
+    grid, heights, _ = array_stats.kde(sample, grid_len=BINS, bw="silverman", custom_lims=limits)
     return grid, heights
 
 

@@ -10,7 +10,7 @@ from cogeval.core.errors import InputError
 from cogeval.gcm.data import Design
 
 Values = Mapping[str, np.ndarray]
-"""c, gamma, p and r, and the logs of attention and bias. Points run along the last axis, of length 1 if fixed."""
+"""c, gamma, p, r, and the logs of attention and bias. The last axis is the points; of length 1 if fixed."""
 
 MAX_CELLS = 20_000_000  # stimuli times references times dimensions
 CACHED = 100_000  # similarities computed at a time, so that they stay in the processor's cache
@@ -39,11 +39,11 @@ class Space:
         points = design.coordinates if points is None else points
         if len(references) * points.size > MAX_CELLS:
             raise InputError(
-                f"{len(points)} stimuli against {len(references)} exemplars would not fit in memory. Use fewer"
-                " stimuli at a time, or the prototype model."
+                f"{len(points)} stimuli against {len(references)} exemplars would not fit in memory. Use"
+                " fewer stimuli at a time, or the prototype model."
             )
         gaps = np.abs(points - references[:, None])
-        # A prototype that is a stimulus but for rounding is at distance 0, which matters where r or p is small.
+        # A prototype that is a stimulus but for rounding is at distance 0; that matters for a small r or p.
         return cls(np.where(gaps < 1e-13 * np.abs(references).max(axis=0), 0, gaps) / unit, memory)
 
     def log_probabilities(self, values: Values) -> np.ndarray:

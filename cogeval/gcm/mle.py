@@ -87,7 +87,8 @@ def _estimates(part: Part, peak: Peak, settings: list[str], reasons: list[str]) 
                 alone = isinstance(block, Simplex) and not block.above
                 loose = not np.linalg.norm(slopes @ flat if alone else flat[part.places[setting]]) < 0.1
                 loose |= weights and x[0] > 1 - 1e-6  # where the slopes have rounded to 0
-                width = math.nan if loose or not block.size else np.linalg.norm(slopes @ root)
+                loose |= not block.size  # a point mass of the prior fits best
+                width = math.nan if loose else np.linalg.norm(slopes @ root)
                 interval = inverse(link(x[0]) + np.array([-Z, Z]) * width)
             if type(block) is Scalar:
                 interval = np.clip(interval, *block.bounds)

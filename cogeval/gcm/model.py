@@ -168,7 +168,7 @@ class GCM(Specification):
         return problems(self, data, name or self.name, seed)
 
     def prior(self, design: Any) -> "pd.DataFrame":
-        """The marginal prior density of each free parameter on a design (a path, a frame or category data)."""
+        """Each free parameter's marginal prior density on a design (a path, a frame or category data)."""
         from cogeval.gcm.densities import prior_table
 
         return prior_table(self, design)

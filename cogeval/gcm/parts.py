@@ -1,7 +1,7 @@
 """A model applied to a design, cut into parts that each have one smooth prior.
 
-Samplers and grids miss modes, gaps and plateaus. So each component of a mixture, each hill of a table, and the
-plateau of a vague prior becomes a part of its own, and the marginal likelihood is the sum over the parts.
+Samplers and grids miss modes, gaps and plateaus. So each component of a mixture, each hill of a table and
+the plateau of a vague prior is a part of its own, and the marginal likelihood is the sum over the parts.
 """
 
 import itertools
@@ -63,13 +63,13 @@ class Part:
     @np.errstate(all="ignore")
     def log_prior(self, points: np.ndarray, values: Values) -> np.ndarray:
         terms = (b.log_prior(points.T[self.places[name]], values[name]) for name, b in self.blocks.items())
-        return sum(terms, np.zeros(len(points)))
+        return np.zeros(len(points)) + sum(terms)
 
     @np.errstate(all="ignore")
     def from_cube(self, cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points, and the log weights that make them a sample from the prior."""
         pairs = [block.from_cube(cube.T[self.places[name]]) for name, block in self.blocks.items()]
-        return np.vstack([u for u, _ in pairs]).T, sum((weight for _, weight in pairs), np.zeros(len(cube)))
+        return np.vstack([u for u, _ in pairs]).T, np.zeros(len(cube)) + sum(weight for _, weight in pairs)
 
     @cached_property
     def candidates(self) -> np.ndarray:
@@ -169,6 +169,8 @@ def _weights(item: Any, name: str, labels: Sequence[str], model: GCM, design: De
     what = (
         f"the data have {size} {'dimensions' if name == 'attention' else 'categories'} ({', '.join(labels)})"
     )
+    if size == 1 and isinstance(item, Dirichlet | Ordered | OptimalAttention):
+        return Fixed(np.zeros(1))
     if isinstance(item, OptimalAttention):
         return Simplex(np.ones(size), learner=_learner(item, model, design))
     if isinstance(item, Dirichlet | Ordered):

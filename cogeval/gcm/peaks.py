@@ -59,7 +59,8 @@ def climb(density: LogDensity, starts: np.ndarray, gain: float = 1e-4, rounds: i
 def find_modes(density: LogDensity, candidates: np.ndarray, starts: int = 4) -> list[Peak]:
     """The distinct modes that carry mass, the heaviest first, from the best candidates that lie far apart."""
     heights = density(candidates)
-    left, chosen = candidates[np.argsort(-heights)], []
+    left = candidates[np.argsort(-heights)]
+    chosen: list[np.ndarray] = []
     while len(left) and len(chosen) < starts:
         chosen.append(left[0])
         left = left[np.linalg.norm(left - left[0], axis=1) > 2]

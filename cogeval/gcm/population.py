@@ -1,4 +1,4 @@
-"""People who vary normally around a group: a quick estimate of the group, and coordinates that sample well."""
+"""People who vary normally around a group: a quick estimate of it, and coordinates that sample well."""
 
 import math
 from collections.abc import Sequence

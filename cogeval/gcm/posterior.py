@@ -57,7 +57,7 @@ def sample(case: Case, draws: int, chains: int, seed: int) -> tuple[list[pd.Data
                 found = posterior.sample(draws, chains=chains, seed=derive_seed(seed, k))
             reasons += diagnose(found)[1]
             points = found.points.reshape(len(source), -1)
-        people = target.individuals(points)[0] if target.hierarchical else []
+        people = list(target.individuals(points)[0]) if target.hierarchical else []
         frames = [named(target.part, points), *(named(target.part.group, person) for person in people)]
         pieces.append([frame[source == k] for frame in frames])
     return [pd.concat(frames).sort_index() for frames in zip(*pieces, strict=True)], tuple(reasons)
@@ -78,8 +78,6 @@ def _tables(
         if owner is not data or not individuals:
             tables["predictions"], checks = fitted.replicate(rng)
             tables["checks"] = checks.assign(**doubts(reasons))
-            efficiency = np.clip(np.nan_to_num(summary["ess"].min() / len(frame), nan=1), 0.1, 1)
-            tables["loo"] = pd.DataFrame([fitted.loo("trial", reasons, efficiency)])
         if owner is data:
             tables |= {"densities": densities(prior, frame), **fitted.regions()}
         position = np.divmod(np.arange(len(frame)), draws)

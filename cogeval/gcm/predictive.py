@@ -1,4 +1,4 @@
-"""What fitted parameters predict, and how well: observed against predicted, checks, cross-validation."""
+"""What fitted parameters predict, and how well: observed against predicted, checks, decision regions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 from cogeval.gcm.data import Design, log_coefficient
 from cogeval.gcm.likelihood import Space
-from cogeval.gcm.parameters import doubts, names, values_of
+from cogeval.gcm.parameters import names, values_of
 
 REPLICATIONS = 1000
 REGION_STEPS = 41
@@ -76,33 +76,17 @@ class Fitted:
         """Of each stimulus's counts: draws x stimuli."""
         return np.einsum("nik,ik->ni", self._own, self.counts) + log_coefficient(self.counts)
 
-    def loo(self, unit: str, reasons: tuple[str, ...], efficiency: float = 1.0) -> dict[str, object]:
-        """PSIS-LOO, leaving out one trial or one stimulus. Equal trials are computed once."""
-        from arviz_stats.base import array_stats
-
+    def pointwise(self, unit: str) -> tuple[np.ndarray, np.ndarray]:
+        """The log likelihood of each distinct trial or stimulus (rows) at each draw, and its frequency."""
         if unit == "trial":
-            pointwise, times = self._own[:, self.counts > 0].T, self.counts[self.counts > 0]
-        else:
-            pointwise = self.log_likelihoods().T[self.counts.any(axis=1)]
-            times = np.ones(len(pointwise))
-        elpd, shape, used = pointwise.mean(axis=1), np.zeros(len(times)), np.zeros(len(times))
-        # Leaving out what every draw predicts alike changes nothing, and has no tail to fit.
-        varied = pointwise.std(axis=1) > 1e-3
-        varied &= np.quantile(pointwise, 0.01, axis=1) > pointwise.min(axis=1)
-        flat = pointwise[~varied] - elpd[~varied, None]
-        elpd[~varied] -= np.log(np.exp(-flat).mean(axis=1))
-        if varied.any():
-            elpd[varied], shape[varied], used[varied] = array_stats.loo(
-                pointwise[varied, None], r_eff=efficiency
-            )
-        total, worst = times.sum(), shape.max(initial=0)
-        error = np.sqrt(times @ (elpd - times @ elpd / max(total, 1)) ** 2 * total / max(total - 1, 1))
-        if not worst <= min(0.7, 1 - 1 / np.log10(len(self.draws))):
-            reasons += (
-                f"One {unit} sways the fit too much for PSIS (Pareto k {worst:.2f}); refit without it.",
-            )
-        found = {"unit": unit, "elpd": times @ elpd, "error": error, "p_loo": times @ used, "pareto_k": worst}
-        return found | doubts(reasons)
+            return self._own[:, self.counts > 0].T, self.counts[self.counts > 0]
+        tested = self.counts.any(axis=1)
+        return self.log_likelihoods().T[tested], np.ones(tested.sum())
+
+    @property
+    def chains(self) -> tuple[int, int]:
+        """The number of chains, and of draws in each."""
+        return int(self.draws["chain"].max()), int(self.draws["draw"].max())
 
     def regions(self) -> dict[str, pd.DataFrame]:
         """The most probable category over the two most attended dimensions, the others at their means."""

@@ -118,7 +118,7 @@ def _keys(table: Table, columns: Columns, roles: Iterable[str]) -> pd.DataFrame:
 
 def _trials(table: Table, response: str, keys: pd.DataFrame) -> pd.DataFrame:
     """A row of counts, with a single 1, for each trial."""
-    for column in filter(None, map(table.find, ("n", "count", "counts", "freq"))):
+    if column := next(filter(None, map(table.find, ("n", "count", "counts", "freq"))), None):
         raise InputError(
             f"{table.name} has both {response!r} and {column!r}, so a row may be one trial or several. Give"
             f" a column of counts for each category (n_A, n_B, ...), or remove {column!r}."
@@ -239,10 +239,10 @@ def _labels(table: Table, column: str, responses: list[str]) -> np.ndarray:
     written = table.text(column, required=False, labels=["NA", *responses])
     plain_name = any(label is None for label in written) or len(set(written) - {"NA"}) < 2
     if "NA" in responses and not plain_name and table.find("response"):
-        cause = "NA could be a category, or mark transfer items and missed trials. Remove those trials or rename it"
+        cause = "NA may be a category, or mark transfer items and missed trials. Remove those or rename it"
         _refuse(table, written == "NA", column, cause)
     is_name = _spelled("NA", responses) in responses if responses else plain_name
-    return written if is_name else np.where(written == "NA", None, written)
+    return written if is_name else np.where(written == "NA", np.array(None), written)
 
 
 def _spelled(name: str, known: Collection[str]) -> str:

@@ -94,13 +94,11 @@ class Fit(_Fits):
         Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out
         cross-validation and WAIC. Statistics and Computing, 27, 1413-1432.
         """
-        if as_choice(unit, "unit", ("trial", "stimulus")) == "trial":
-            return self.tidy("loo")
-        pairs = zip(self._with_data(), self.tidy("checks")["reason"], strict=True)
-        rows = [
-            labels | fitted.loo(unit, (why,) if cell_text(why) else ()) for (labels, fitted), why in pairs
-        ]
-        return Result({"loo": pd.DataFrame(rows)}, {}).tidy()
+        from cogeval.gcm.loo import loo_table
+
+        pairs = zip(self._with_data(), self.tidy("checks")["reason"].map(cell_text), strict=True)
+        fits = ((labels, fitted, [reason] if reason else []) for (labels, fitted), reason in pairs)
+        return Result({"loo": loo_table(fits, as_choice(unit, "unit", ("trial", "stimulus")))}, {}).tidy()
 
     def to_arviz(self, model: str | None = None, condition: Any = None) -> Any:
         """One model's draws in one condition, as ArviZ data (an `xarray.DataTree`).

@@ -186,7 +186,7 @@ def _unreliable(runs: pd.DataFrame) -> list[str]:
 
 
 def calibration_test(chance: np.ndarray, true: np.ndarray, rng: np.random.Generator) -> float:
-    """A Monte Carlo p value for bias, or too much or too little confidence (Spiegelhalter's z), in `chance`."""
+    """A Monte Carlo p value for bias in `chance`, or too much or little confidence (Spiegelhalter's z)."""
     contrasts = np.stack([np.ones(len(chance)), 1 - 2 * chance], axis=1)
     scales = np.sqrt(chance * (1 - chance) @ contrasts**2) + 1e-12
 

@@ -87,4 +87,4 @@ def test_the_posterior_is_calibrated(frame):
     model = ce.GCM(attention=ce.OptimalAttention(5), gamma=LogNormal(0, 0.4))
     ranks = pd.DataFrame([posterior_ranks(model, frame, None, seed) for seed in range(40)])
     assert uniformity(ranks).min() > 0.003
-    assert uniformity(ranks**2).max() < 0.1  # and the test has power
+    assert uniformity(ranks**2).min() < 0.003  # which a biased posterior fails

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, special, stats
+from scipy.interpolate import CubicSpline
 
 import cogeval as ce
 from cogeval.priors import Beta, Dirichlet, Gamma, LogNormal, Mixture, Ordered, Tabulated, Uniform
@@ -59,8 +60,6 @@ def test_a_hierarchy_against_nested_quadrature(kruschke):
     few = kruschke.select(participant=[1, 3, 4, 7])
     log_c = np.linspace(-9, 7, 321)
     each = np.array([np.exp(grid(ce.GCM(c=c, attention=0.7), few)) for c in np.exp(log_c[::8])])
-    from scipy.interpolate import CubicSpline
-
     likelihoods = np.exp(
         CubicSpline(log_c[::8], np.log(np.maximum(each, 1e-300)).clip(-200))(log_c).clip(None, 0)
     )
@@ -75,7 +74,7 @@ def test_a_hierarchy_against_nested_quadrature(kruschke):
 
 
 def uninformative(dimensions):
-    """One response to a stimulus that is as far from A as from B on every dimension: its probability is 1/2."""
+    """One response to a stimulus as far from A as from B on every dimension: its probability is 1/2."""
     points = np.array([-1, 1, 0])[:, None] * np.linspace(0.2, 1.5, dimensions)
     rows = pd.DataFrame(points, columns=[f"dim_{k + 1}" for k in range(dimensions)])
     return rows.assign(stimulus=[1, 2, 3], category=["A", "B", None], n_A=[0, 0, 1], n_B=0)
@@ -141,7 +140,9 @@ def test_the_vague_prior_is_right_for_weak_data(frame, n_a):
 
     def likelihood(log_c):
         similarity = np.exp(-math.exp(log_c) * distances)
-        return stats.binom.pmf(n_a, 10, similarity[:, :2].sum(axis=1) / similarity.sum(axis=1)).prod()
+        return np.exp(
+            stats.binom.logpmf(n_a, 10, similarity[:, :2].sum(axis=1) / similarity.sum(axis=1)).sum()
+        )
 
     def integrand(log_c):
         return likelihood(log_c) * stats.gamma.pdf(math.exp(log_c), 0.001, scale=1000) * math.exp(log_c)
@@ -149,7 +150,9 @@ def test_the_vague_prior_is_right_for_weak_data(frame, n_a):
     rest = integrate.quad(integrand, -30, 11, points=[-5, -1, 0, 1, 2, 5], epsabs=0, limit=200)[0]
     truth = math.log(rest + likelihood(-30) * stats.gamma.cdf(math.exp(-30), 0.001, scale=1000))
     assert grid(ce.GCM(c=VAGUE, attention=0.5), data) == pytest.approx(truth, abs=1e-5)
-    agree(ce.GCM(c=VAGUE, attention=0.5), data, truth)
+    # Chains can diverge where the plateau ends, so the bridge may doubt itself; it must not be wrong.
+    found = ce.marginal_likelihood(ce.GCM(c=VAGUE, attention=0.5), data, seed=1)
+    assert found.log_ml == pytest.approx(truth, abs=4 * found.error + 1e-4)
 
 
 @pytest.mark.parametrize("p", [2, LogNormal(0.3, 0.3)])

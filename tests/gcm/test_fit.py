@@ -106,15 +106,19 @@ def test_posterior_predictions_and_loo_against_quadrature(logit_fit):
 
 
 def test_draws_are_arviz_data(logit_fit):
-    import arviz_stats
-
     tree = logit_fit.to_arviz()
-    assert dict(tree["posterior"].sizes) == {"chain": 4, "draw": 1000}
-    assert arviz_stats.summary(tree, round_to="none")["mean"]["c"] == pytest.approx(
-        logit_fit.tidy()["estimate"][0]
-    )
-    theirs = arviz_stats.loo(tree, reff=1).elpd
-    assert logit_fit.loo("stimulus")["elpd"][0] == pytest.approx(theirs)
+    c = tree["posterior"]["c"]
+    assert dict(c.sizes) == {"chain": 4, "draw": 1000}
+    assert float(c.mean()) == pytest.approx(logit_fit.tidy()["estimate"][0])
+    first = tree["log_likelihood"]["counts"].sel(stimulus="1")
+    np.testing.assert_allclose(first, stats.binom.logpmf(31, 40, special.expit(c)))
+
+
+def test_loo_differences_are_paired():
+    table = ce.fit({"steep": ce.GCM(c=1.4), "flat": ce.GCM(c=0.5)}, LOGIT, seed=1).tidy("loo")
+    gains = np.repeat([special.log_expit(s * 0.5) - special.log_expit(s * 1.4) for s in (1, -1)], [64, 16])
+    assert table["difference"].tolist() == pytest.approx([0, gains.sum()])
+    assert table["difference_error"].tolist() == pytest.approx([0, gains.std(ddof=1) * 80**0.5])
 
 
 def test_checks_tell_a_fitting_model_from_a_failing_one(logit_fit):
