@@ -60,7 +60,7 @@ FIGURES = {
         "categories:densities",
         "densities",
         "Distributions of the Parameters",
-        "Where people were fitted separately, each thin line is one person.",
+        "Where people were fitted separately, each thin line is one person. Very tall peaks are cut off.",
         ("published",),
     ),
     "parameters": Entry(

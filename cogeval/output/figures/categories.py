@@ -1,5 +1,6 @@
 """Figures of a fitted model of categorization."""
 
+import statistics
 from typing import Any
 
 import pandas as pd
@@ -62,21 +63,20 @@ def priors(frames: Frames) -> Figure:
 
 
 def _distributions(axes: Axes, frame: pd.DataFrame) -> dict[str, Line2D]:
-    fitted = (frame["distribution"] == "posterior").any()
-    handles = {}
+    shown = "posterior" if (frame["distribution"] == "posterior").any() else "prior"
+    handles, peaks = {}, []
     for name, part in frame.groupby("distribution", observed=True, sort=False):
         people = groups(part, ["participant"])
-        behind = fitted and name == "prior"
-        colour = canvas.GREY if behind else canvas.colour(0)
+        style: dict[str, Any] = {"color": canvas.GREY, "linestyle": "--", "zorder": 3}
+        if name == shown:
+            style = {"color": canvas.colour(0)} | ({"linewidth": 0.4, "alpha": 0.6} if people[1:] else {})
+            peaks = [rows["density"].max() for _, rows in people]
         for _, rows in people:
-            style: dict[str, Any] = {"color": colour, "linestyle": "--" if behind else "-"}
-            weight: dict[str, Any] = {"linewidth": 0.4, "alpha": 0.6} if len(people) > 1 else {}
-            (handles[str(name)],) = axes.plot(rows["value"], rows["density"], **style | weight)
-            if len(people) == 1 and not behind:
-                axes.fill_between(rows["value"], rows["density"], color=colour, alpha=0.2, linewidth=0)
-    # A vague prior may be unbounded at 0, and would flatten the posterior.
-    height = frame.loc[frame["distribution"] == ("posterior" if fitted else "prior"), "density"].max()
-    axes.set_ylim(0, 1.08 * min(frame["density"].max(), 2 * height))
+            (handles[str(name)],) = axes.plot(rows["value"], rows["density"], **style)
+        if name == shown and len(people) == 1:
+            axes.fill_between(part["value"], part["density"], color=style["color"], alpha=0.2, linewidth=0)
+    # A prior that is unbounded at 0, or one person's spike, would flatten all the other curves.
+    axes.set_ylim(0, 1.08 * min(frame["density"].max(), 3 * statistics.median(peaks)))
     axes.margins(x=0)
     return handles
 
