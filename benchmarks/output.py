@@ -26,9 +26,8 @@ def main() -> None:
         usual = ce.benchmark(ce.datasets.simulated_reasoners(139), MODELS, seed=1)
         quick = seconds(lambda: write_folder(usual, out / "quick", quick=True))
         print(f"Folder of `cogeval benchmark`, 139 simulated people, imports included: {quick:.2f} s")
-        print(
-            f"The same in every format, libraries loaded: {seconds(lambda: write_folder(usual, out / 'full')):.2f} s"
-        )
+        full = seconds(lambda: write_folder(usual, out / "full"))
+        print(f"The same in every format, libraries already loaded: {full:.2f} s")
 
         large = ce.benchmark(ce.datasets.simulated_reasoners(15_625), MODELS, seed=1)
         trials = large.frames()["trials"]
