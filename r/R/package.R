@@ -26,8 +26,13 @@ modules <- new.env(parent = emptyenv())
 bridge <- function() {
   if (is.null(modules$bridge)) {
     path <- system.file("python", package = "cogeval")
+    sys <- reticulate::import("sys")
+    usual <- sys$path
+    # reticulate searches the working directory first, where any folder named cogeval would pass for the package.
+    sys$path <- as.list(c(path, setdiff(usual, "")))
+    on.exit(sys$path <- as.list(usual))
     modules$bridge <- tryCatch(
-      reticulate::import_from_path("cogeval_r", path, convert = FALSE),
+      reticulate::import("cogeval_r", convert = FALSE),
       python.builtin.ImportError = function(error) {
         fail(
           "The Python at ", reticulate::py_exe(), " cannot load cogeval (", reticulate::py_str(error), "). ",

@@ -30,6 +30,10 @@ build_table <- function(spec, export, declared) {
   if (!NROW(frame)) {
     return(NULL)
   }
+  if (!is.null(spec$last)) {
+    last <- numbers(frame, spec$last)
+    frame <- frame[last %in% max(last, na.rm = TRUE), ]
+  }
   keys <- build_columns(declared$keys, frame, declared)
   columns <- build_columns(spec$columns, frame, declared)
   in_sample <- if ("TRUE" %in% frame[["in_sample"]]) declared$in_sample

@@ -34,8 +34,10 @@ def session(library, tmp_path):
 def test_r_cmd_check_finds_nothing(tmp_path):
     run("R", "CMD", "build", PACKAGE, cwd=tmp_path)
     (archive,) = tmp_path.glob("cogeval_*.tar.gz")
+    (tmp_path / "offline.R").write_text("options(repos = character())\n")
     # Building has knitted the vignette, so the check need not do it again.
-    log = run("R", "CMD", "check", "--no-manual", "--no-vignettes", archive, cwd=tmp_path)
+    check = ("CMD", "check", "--no-manual", "--no-vignettes", archive)
+    log = run("R", *check, cwd=tmp_path, R_PROFILE_USER=tmp_path / "offline.R")
     assert re.search(r"^Status: (OK|\d NOTEs?)$", log, re.MULTILINE), log
     assert "FAIL 0 | WARN 0 | SKIP 0" in (tmp_path / "cogeval.Rcheck/tests/testthat.Rout").read_text()
     assert archive.name == f"cogeval_{ce.__version__}.tar.gz"
@@ -55,7 +57,7 @@ def test_stan_tensorflow_and_workers_give_pythons_numbers(session):
         cat(sprintf("%.17g", c(
           marginal_likelihood(program, data, chains = 4, seed = 1)$log_ml,
           compare(models, data, workers = 2, seed = 1)$log_bf[2],
-          benchmark(simulated_reasoners(4, trials = 8), "rnn", folds = 2, workers = 1, seed = 1)$log_loss
+          benchmark(simulated_reasoners(4, trials = 8), "mlp", folds = 2, workers = 1, seed = 1)$log_loss
         )))
     """)
     log_ml, log_bf, log_loss = map(float, output.split())
@@ -63,7 +65,8 @@ def test_stan_tensorflow_and_workers_give_pythons_numbers(session):
     assert log_ml == ce.marginal_likelihood(PROGRAMS / "cases.stan", data, seed=1).log_ml
     assert log_ml == pytest.approx(-np.log(11), abs=0.01)
     assert log_bf == pytest.approx(1, abs=0.01)
-    assert 1 < log_loss < 3
+    trials = ce.datasets.simulated_reasoners(4, trials=8)
+    assert log_loss == ce.benchmark(trials, "mlp", folds=2, workers=1, seed=1).tidy()["log_loss"][0]
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def awkward_result():
                 frame[column["column"]] = numbers(kind != "error")
             if kind == "interval":
                 frame["conf_high"] = frame["conf_low"] + numbers(False)
-            if "error" in column and spec["name"] != "calibration":  # whose digits come from its interval
+            if column.get("error", "interval") != "interval":
                 frame[column["error"]] = np.append(numbers(False)[1:], np.inf)
         for column, value in (spec.get("only", {}) | spec.get("unless", {})).items():
             frame[column] = rng.choice([value, "other"], ROWS)
