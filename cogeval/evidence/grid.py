@@ -230,7 +230,7 @@ def _improved(
     ends = np.stack([grid.low, grid.high], 1)
     short = (tails > allowed / 8) & (np.abs(ends) < FARTHEST)
     rough = ripples > allowed * 3 / 4
-    if trim and dimension > 2:
+    if trim and dimension > 1:
         for k, (axis, margin) in enumerate(zip(grid.axes(), margins, strict=True)):
             kept = axis[margin > allowed * 1e-3]
             ends[k] = np.clip([kept[0] - 2 * grid.step[k], kept[-1] + 2 * grid.step[k]], *ends[k])

@@ -13,7 +13,7 @@ Values = Mapping[str, np.ndarray]
 """c, gamma, p, r, and the logs of attention and bias. The last axis is the points; of length 1 if fixed."""
 
 MAX_CELLS = 20_000_000  # stimuli times references times dimensions
-CACHED = 100_000  # similarities computed at a time, so that they stay in the processor's cache
+CACHED = 30_000  # similarities computed at a time, so that they stay in the processor's cache
 SMALLEST = 1e-280  # sums of similarities below this have lost digits
 
 

@@ -64,7 +64,7 @@ def find_modes(density: LogDensity, candidates: np.ndarray, starts: int = 4) -> 
     while len(left) and len(chosen) < starts:
         chosen.append(left[0])
         left = left[np.linalg.norm(left - left[0], axis=1) > 2]
-    peaks = sorted(climb(density, np.array(chosen)), key=lambda peak: -peak.log_mass)
+    peaks = sorted(climb(density, np.array(chosen), gain=0.003), key=lambda peak: -peak.log_mass)
     modes = peaks[:1]
     for peak in peaks[1:]:
         gaps = [(peak.point - mode.point, mode.covariance) for mode in modes]
