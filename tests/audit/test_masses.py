@@ -186,6 +186,13 @@ FORMULAS = [
     (MU, "(mu - m0) / s0 ~ std_normal(); y ~ normal(mu, 1);", log(2)),
     (MU, "target += log_mix(0.3, normal_lpdf(mu | m0, 0.0001), cauchy_lpdf(mu | -40, s0));", 0),
     (MU, "target += log_sum_exp(normal_lpdf(mu | -5, 1), normal_lpdf(mu | 5, 1));", log(2)),
+    ("vector[K] b;", "target += log_mix(0.3, normal_lpdf(b | -3, 1), normal_lpdf(b | 3, s0));", 0),
+    (
+        "vector<lower=0>[2] b; simplex[K] w;",
+        "vector[K] lp = log(w); for (i in 1:K) lp[i] += normal_lpdf(b | 0, i); target += log_sum_exp(lp);",
+        3 * HALF,
+    ),
+    (MU, "target += log_mix(0.3, normal_lpdf(mu | 7, 0.001), -0.5 * mu^2);", log(0.3 + 0.7 * exp(ROOT))),
     (S, "target += log_mix(0.5, normal_lpdf(s | 0, 1), normal_lpdf(s | 0, 9));", HALF),
     (
         "vector[K] b; real<lower=0, upper=1> w;" + TAU,

@@ -7,7 +7,7 @@ prove constant in them, perhaps together with terms that the user added to cance
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from cogeval.stan.audit.distributions import Joint, overlap
 from cogeval.stan.audit.masses import log_volume, shifted_mass, stated_priors, univariate
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.quadrature import log_integral
-from cogeval.stan.audit.symbols import DENSITY, Node, Site, Unit, Value, apply, entry, total, units
-from cogeval.stan.audit.terms import Role, Term
+from cogeval.stan.audit.symbols import DENSITY, Node, Site, Unit, Value, entry, units
+from cogeval.stan.audit.terms import Role, Term, summed
 
 # Places on the unconstrained scale: two for the other parameters, by several for the one in question.
 USUAL = np.array([[0.3, -0.6], [-0.4, 0.5], [0.7, 0.1], [-0.2, -0.8], [0.55, 0.9]])[:, :, None]
@@ -25,10 +25,6 @@ _NEAR = np.array([-1.1, 0.2, 1.2])
 _FAR = np.array([-12, -6, -3, *_NEAR, 3, 6, 12])  # where only our own formulas keep their digits
 _TOLERANCE = 1e-5
 _MOST_INTEGRALS = 300
-
-
-def summed(terms: Iterable[Term]) -> Value:
-    return apply(total, *(term.node * term.weight for term in terms))
 
 
 class Elimination:

@@ -136,6 +136,10 @@ def _qr(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return q * signs, r * signs[:, None]
 
 
+def _repeat(x: Value, *sizes: int) -> np.ndarray:
+    return np.full(sizes + np.shape(x), x)
+
+
 def _rep_matrix(x: Value, *sizes: int) -> np.ndarray:
     return np.full(sizes, x) if len(sizes) == 2 else np.repeat(x, sizes[0], axis=int(x.shape[1] == 1))
 
@@ -149,8 +153,7 @@ _ANY_SHAPE: dict[str, Callable[..., Value]] = {
     "array": lambda *parts: np.array(parts),
     "tuple": lambda *parts: parts,
     "append_array": lambda *parts: np.concatenate([np.atleast_1d(part) for part in parts]),
-    **dict.fromkeys(("rep_vector", "rep_row_vector"), lambda x, n: np.full(n, x)),
-    "rep_array": lambda x, *sizes: np.full(sizes + np.shape(x), x),
+    **dict.fromkeys(("rep_vector", "rep_row_vector", "rep_array"), _repeat),
     "rep_matrix": _rep_matrix,
     "log_sum_exp": _fold(np.logaddexp),
     "log_mix": _log_mix,

@@ -21,7 +21,7 @@ from cogeval.stan.audit.symbols import (
     summands,
     units,
 )
-from cogeval.stan.audit.terms import Term
+from cogeval.stan.audit.terms import Role, Term, split, summed
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ def stated_priors(terms: list[Term]) -> tuple[dict[Unit, Prior], list[Term]]:
         call = univariate(term)
         if call and is_call(call.variate, entry):
             on_entries[call.variate.args[0]].setdefault(call.variate, (term, call))
-        elif (joint := _joint(term)) and not any(unit in priors for unit in joint.subjects):
+        elif (joint := _joint(term) or _mixture(term)) and not any(unit in priors for unit in joint.subjects):
             priors.update(dict.fromkeys(joint.subjects, joint))
     for unit, found in on_entries.items():
         if unit in priors:
@@ -125,6 +125,22 @@ def _joint(term: Term) -> Prior | None:
         log_mass, error = _normal_box(joint.name, *map(np.array, numbers))
         return Prior((term,), subjects, parents, log_mass, error=error)
     return None
+
+
+def _mixture(term: Term) -> Prior | None:
+    """Components that each give the same units a prior: the mass is the mixture of their masses."""
+    if term.node.function is not np.logaddexp or term.weight != 1 or term.role is not Role.PRIOR:
+        return None
+    masses = []
+    for component in term.node.args:
+        terms, constants = split([component])
+        priors, weights = stated_priors(terms)
+        parts = dict.fromkeys(priors.values())
+        given = units(summed(weights)).union(*(part.parents for part in parts))
+        if not priors or priors.keys() != term.subjects or given & term.subjects:
+            return None
+        masses.append(sum(part.log_mass for part in parts) + summed(weights) + sum(constants.values()))
+    return Prior((term,), tuple(priors), units(term.node) - term.subjects, apply(np.logaddexp, *masses))
 
 
 def _normal_box(

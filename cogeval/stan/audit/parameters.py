@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from cogeval.stan.audit.symbols import UNKNOWN, Node, Unit, Value, entry, evaluate, plain
 from cogeval.stan.audit.syntax import Declaration, UnreadableError
@@ -40,13 +40,14 @@ def declare(
             declared.name, position, len(units), "Simplex" if "Stochastic" in constraint else constraint
         )
         unit.entries = view[position]
-        unit.entries.flat = [Node(entry, (unit,), UNKNOWN) for _ in range(unit.entries.size)]
+        marks = 0 if unit.constraint == "Simplex" else UNKNOWN
+        unit.entries.flat = [Node(entry, (unit, index), marks) for index in range(unit.entries.size)]
         units.append(unit)
     return entries
 
 
 class Points:
-    """Values of scalar parameters within their bounds, which may depend on other parameters.
+    """Values of the parameters within their bounds, which may depend on other parameters.
 
     A unit's place is its value on the unconstrained scale. Those not given take one of `usual`'s arrays.
     """
@@ -66,8 +67,12 @@ class Points:
             self.values[unit] = math.nan  # ends a circle of bounds
             choice = (zlib.crc32(unit.name.encode()) + sum(unit.position) % 3) % len(self.usual)
             place = self.places.get(unit, self.usual[choice])
-            self.values[unit] = constrain(place, *map(self, self.bounds[unit]))
-        return self.values[unit]
+            if unit.constraint:  # a simplex, along a line on which all its entries change
+                slopes = np.sin(np.arange(unit.entries.size) + 1)
+                self.values[unit] = softmax(np.multiply.outer(slopes, place), axis=0)
+            else:
+                self.values[unit] = constrain(place, *map(self, self.bounds[unit]))
+        return self.values[unit][leaf.args[1]] if unit.constraint else self.values[unit]
 
 
 def constrain(place: Value, lower: Value, upper: Value) -> Value:

@@ -9,14 +9,14 @@ import numpy as np
 from cogeval.evidence.problem import Estimate
 from cogeval.stan.audit.constants import Ledger
 from cogeval.stan.audit.distributions import last_argument_range, overlap
-from cogeval.stan.audit.elimination import Elimination, summed
+from cogeval.stan.audit.elimination import Elimination
 from cogeval.stan.audit.flow import Context, family, statements
 from cogeval.stan.audit.masses import univariate
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.sentences import PRIOR_DATA
 from cogeval.stan.audit.symbols import Node, Site, Unit, Value, units
 from cogeval.stan.audit.syntax import Tree
-from cogeval.stan.audit.terms import Term
+from cogeval.stan.audit.terms import Term, summed
 
 REMEDY = f"To settle it, {PRIOR_DATA}."
 

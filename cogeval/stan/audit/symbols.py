@@ -86,7 +86,7 @@ class Node:
     __radd__, __rmul__ = __add__, __mul__
 
 
-def entry(unit: Unit) -> float:
+def entry(unit: Unit, index: int = 0) -> float:
     """One number of a parameter. Its value comes from whoever evaluates it."""
     return math.nan
 

@@ -14,10 +14,12 @@ from cogeval.stan.audit.symbols import (
     Site,
     Unit,
     Value,
+    apply,
     at_site,
     evaluate,
     in_density,
     summands,
+    total,
     units,
     walk,
 )
@@ -38,6 +40,10 @@ class Term:
     owner: Unit | None = None  # whose prior it is part of, where that is plain
     subjects: frozenset[Unit] = frozenset()  # what it may be a density of
     is_live: bool = True
+
+
+def summed(terms: Iterable[Term]) -> Value:
+    return apply(total, *(term.node * term.weight for term in terms))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,44 @@
+"""The masses against Stan's own density: a program without data has log marginal likelihood 0."""
+
+from pathlib import Path
+
+import pytest
+
+import cogeval as ce
+from cogeval.core.errors import InputError
+
+PROGRAM = Path(__file__).with_name("priors.stan")
+CASES = [
+    "half-normal, half-Cauchy and half-t",
+    "bounds on fixed priors",
+    "truncated by T",
+    "truncated by hand",
+    "truncated through lprior",
+    "one lccdf for three elements",
+    "bounded, and a simplex, without priors",
+    "ordered",
+    "ordered, with different priors",
+    "sum to zero",
+    "unit vector",
+    "LKJ",
+    "correlation matrices without priors",
+    "Dirichlet",
+    "a bound from another parameter",
+    "covariance matrices",
+    "a transform without its Jacobian, and two priors",
+    "stochastic matrices",
+]
+
+
+@pytest.mark.parametrize("case", range(1, len(CASES) + 1), ids=CASES)
+def test_a_program_without_data_has_log_ml_zero(case):
+    result = ce.marginal_likelihood(PROGRAM, {"which": case}, seed=1)
+    assert result.status == "ok"
+    assert result.error < 0.011
+    assert result.log_ml == pytest.approx(0, abs=4 * result.error + 1e-6)
+
+
+@pytest.mark.parametrize(("case", "message"), [(19, r"`s\[1\]`.*T\[lower, upper\]"), (20, r"`mu\[1\]`.*improper=")])
+def test_refusals_reach_the_user(case, message):
+    with pytest.raises(InputError, match=message):
+        ce.marginal_likelihood(PROGRAM, {"which": case}, seed=1)
