@@ -17,6 +17,7 @@ import cogeval as ce
 from cogeval.core.errors import InputError, SetupError
 from cogeval.core.parallel import available_cores, run_tasks
 from cogeval.core.paths import cache_dir
+from tests.core.caches import borrow
 from tests.core.processes import python, wait_for
 
 LOOPBACK = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
@@ -73,6 +74,20 @@ def test_an_address_where_nothing_listens(monkeypatch):
     with socket.socket() as silent, pytest.raises(SetupError, match="No Dask scheduler answers"):
         silent.bind(("127.0.0.1", 0))
         run_tasks(abs, [1], label="test", executor=f"127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_each_worker_compiles_for_itself_and_gives_the_serial_numbers(cluster, tmp_path):
+    program = tmp_path / "coin.stan"
+    program.write_text(
+        "data { int k; } parameters { real<lower=0, upper=1> theta; } model { k ~ binomial(10, theta); }"
+    )
+    models = {f"copy {number}": program for number in range(4)}
+    serial = ce.compare(models, {"k": 2}, seed=1, workers=1)
+    for cache in cluster.caches:
+        borrow(cache, "stan/*/header", "stan/*/bridge-*")
+    assert_same(serial, ce.compare(models, {"k": 2}, seed=1, executor=cluster.address))
+    assert serial.tidy()["log_ml"].tolist() == pytest.approx([-np.log(11)] * 4, abs=0.03)
+    assert all(any(cache.glob("stan/*/*/sampler*")) for cache in cluster.caches)
 
 
 class Guesser:
