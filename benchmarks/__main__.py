@@ -35,7 +35,7 @@ def start(feature: Feature, interface: str, size: str, folder: Path) -> subproce
     return subprocess.Popen(command, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
-def measure(process: subprocess.Popen) -> tuple[float, float]:
+def measure(process: subprocess.Popen, limit: float) -> tuple[float, float]:
     """The seconds until the process ends, and the most megabytes that it and its children held at once."""
     began, peak, ended = time.perf_counter(), [0], threading.Event()
 
@@ -54,23 +54,36 @@ def measure(process: subprocess.Popen) -> tuple[float, float]:
                 return
 
     threading.Thread(target=watch, daemon=True).start()
-    _, messages = process.communicate()
-    ended.set()
+    try:
+        _, messages = process.communicate(timeout=limit)
+    finally:
+        ended.set()
+        process.kill()
     if process.returncode:
         raise RuntimeError(messages)
     return time.perf_counter() - began, max(peak) / 1e6
 
 
-def cell(feature: Feature, interface: str, size: str, folder: Path) -> str:
+def cell(feature: Feature, interface: str, size: str, folder: Path, limit: float) -> str:
     if (feature.command if interface == "cli" else feature.call) is None:
         return ""
     shutil.rmtree(folder / "out", ignore_errors=True)
     try:
-        seconds, megabytes = measure(start(feature, interface, size, folder))
+        seconds, megabytes = measure(start(feature, interface, size, folder), limit)
+    except subprocess.TimeoutExpired:
+        return f"over {limit:g} s"
     except RuntimeError as error:
         print(f"{feature.name}, {interface}, {size}: {error}", file=sys.stderr)
         return "failed"
     return f"{seconds:.1f} s, {megabytes:.0f} MB"
+
+
+def compile_programs(folder: Path) -> None:
+    """Compiling is done once for all runs, so it is not timed."""
+    ce.marginal_likelihood(folder / "model.stan", folder / "data.json")
+    data = ce.simulate(ce.GCM(), folder / "one.csv", participants=2, seed=1)
+    for people in ("pooled", "hierarchical"):
+        ce.fit(ce.GCM(people=people), data, draws=100)
 
 
 def main() -> None:
@@ -78,6 +91,7 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the features' names")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["small", "large"])
     parser.add_argument("--through", nargs="+", choices=INTERFACES, default=INTERFACES)
+    parser.add_argument("--limit", type=float, default=60, help="seconds after which a run is stopped")
     options = parser.parse_args()
     features = [feature for feature in FEATURES if re.search(options.pattern, feature.name, re.IGNORECASE)]
     failed = False
@@ -88,15 +102,14 @@ def main() -> None:
         for size in options.sizes:
             (root / size).mkdir()
             write_input(root / size, size)
-        first = root / options.sizes[0]
-        # Compiling is done once for all runs, so it is not timed.
-        ce.marginal_likelihood(first / "model.stan", first / "data.json")
-        for people in ("pooled", "hierarchical"):
-            ce.fit(ce.GCM(people=people), first / "people.csv", draws=100)
+        compile_programs(root / options.sizes[0])
         print(f"| Feature | Size | {' | '.join(options.through)} |\n|{'---|' * (len(options.through) + 2)}")
         for feature in features:
             for size in options.sizes if feature.unit else options.sizes[:1]:
-                cells = [cell(feature, interface, size, root / size) for interface in options.through]
+                cells = [
+                    cell(feature, interface, size, root / size, options.limit)
+                    for interface in options.through
+                ]
                 failed |= "failed" in cells
                 described = f"{amount(feature.unit, size)} {feature.unit}" if feature.unit else ""
                 print(f"| {feature.name} | {described} | {' | '.join(cells)} |", flush=True)
