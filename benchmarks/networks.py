@@ -19,6 +19,9 @@ from cogeval.networks.panel import Panel
 
 PAPER = ["mlp", "rnn", "autoencoder"]
 PLAIN_FOLDS = 2
+SHOW = (
+    "print(table.filter(regex='^(model|accuracy|error|log_loss|estimate|sample|metric)$').tail(4).round(4))"
+)
 OTHERS = ["dames2020_feedback", "veser2018", "generalized_quantifiers", "conditionals", "wiens2021_verify"]
 
 
@@ -55,14 +58,15 @@ def plain_autoencoder(keras, inputs, chosen, tasks):
 
 
 def whole_process(call: str) -> tuple[float, float]:
-    code = f"import cogeval as ce; trials = ce.datasets.ragni2016(); ce.{call}"
+    """Seconds and megabytes. The scores are printed, to show that speed costs no accuracy."""
+    code = f"import cogeval as ce; trials = ce.datasets.ragni2016(); table = ce.{call}.tidy(); {SHOW}"
     return measure(subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True))
 
 
 def speed() -> None:
     """Beside Keras's own `fit` with the authors' settings, whose time for a few folds is scaled to all."""
     ours = {name: whole_process(f"benchmark(trials, {name!r}, seed=1)") for name in PAPER}
-    ours["together"] = whole_process(f"benchmark(trials, {PAPER}, seed=1)")
+    ours["together"] = whole_process(f"benchmark(trials, {PAPER}, seed=2)")
     import keras
 
     panel = Panel.of(ce.datasets.ragni2016(), "adaption")
@@ -83,7 +87,7 @@ def speed() -> None:
 
 def bound() -> None:
     """The time of the bound, and of the paper's training curves."""
-    for call in ("benchmark(trials, 'bound', seed=1)", "training_curves(trials, seed=1)"):
+    for call in ("benchmark(trials, 'bound', seed=3)", "training_curves(trials, seed=1)"):
         print("{}: {:.1f} s, {:.0f} MB".format(call, *whole_process(call)))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cogeval.core.errors import InputError
 from cogeval.core.parallel import run_tasks
+from cogeval.core.progress import say
 from cogeval.core.seeds import derive_seed
 from cogeval.networks.panel import Panel, Shape
 from cogeval.prediction.baselines import MostFrequent
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 4 * 2**30  # for one fold in one process
 STACK = 4  # folds in one call of the graph, which is also the unit of progress and of checkpoints
 STACK_BYTES = 2**30
+MANY_FOLDS = 300
 MAX_WORK = 20_000_000  # folds times trials times options; 150 people by 64 syllogisms need 13 million
 CALIBRATED = (
     "Before the mixing with guessing, its outputs are raised to a power fitted on the training people."
@@ -76,10 +78,11 @@ class NetworkModel:
         size = self.check_size(trials, job.name)
         panel = Panel.of(trials, job.protocol)
         tested = np.unique(folds.fold[folds.tested]).tolist()
-        lengths = [panel.length[folds.train(fold)] for fold in tested]
-        sizes = np.array([(len(length), length.sum()) for length in lengths])
+        sizes = np.array([(train.sum(), panel.length[train].sum()) for train in map(folds.train, tested)])
         if not sizes.all():
             raise InputError(f"Model {job.name!r} learns from other people, but {trials.name} has no others.")
+        if len(tested) > MANY_FOLDS:
+            say(f"{job.name}: training {len(tested)} networks, one a fold. With folds=10 it would be ten.")
         stack = STACK if len(tested) >= 2 * STACK and size * STACK <= STACK_BYTES else 1
         run = Run(self.definition, panel, folds, job.seed, stack, *sizes.max(axis=0).tolist())
         stacks = [tested[start : start + stack] for start in range(0, len(tested), stack)]
