@@ -4,7 +4,7 @@ Usage: python -m benchmarks.attention [SEEDS]
 """
 
 import sys
-import time
+import timeit
 
 import numpy as np
 import pandas as pd
@@ -47,16 +47,19 @@ def rectangle(rows: pd.DataFrame, optimal: bool) -> float:
 
 def main(seeds: int = 20) -> None:
     data, rivals = {name: ce.datasets.nosofsky1989(name) for name, _ in EXACT}, models()
-    ways = {
-        "grid": lambda name, model: ce.marginal_likelihood(rivals[model], data[name], method="grid").log_ml,
-        "rectangle": lambda name, model: rectangle(data[name].tidy(), model == "GCM_opt"),
-    }
+    together = ce.datasets.nosofsky1989()
+
+    def grid() -> dict[tuple[str, str], float]:
+        rows = ce.compare(rivals, together, method="grid", workers=1).tidy("evidence")
+        return rows.set_index(["condition", "model"])["log_ml"].to_dict()
+
+    def rectangles() -> dict[tuple[str, str], float]:
+        return {(name, model): rectangle(data[name].tidy(), model == "GCM_opt") for name, model in EXACT}
+
     seconds = {}
-    for way, compute in ways.items():
-        compute("size", "GCM")  # imports are not timed
-        start = time.perf_counter()
-        worst = max(abs(compute(*key) - truth) for key, truth in EXACT.items())
-        seconds[way] = time.perf_counter() - start
+    for way, compute in (("grid", grid), ("rectangle", rectangles)):
+        worst = max(abs(value - EXACT[key]) for key, value in compute().items())
+        seconds[way] = min(timeit.repeat(compute, number=1, repeat=3))
         print(f"{way}: {seconds[way]:.3f} s for all eight, largest miss {worst:.1e}")
     print(f"The grid is {seconds['rectangle'] / seconds['grid']:.0f} times as fast.")
     if not seeds:

@@ -332,7 +332,9 @@ def as_setting(value: Any, name: str) -> Any:
     """A prior, a word, or fixed values: a number, a tuple of them, or a dict of them by name."""
     if isinstance(value, Specification | str):
         return value
-    if hasattr(value, "items"):
+    # A data frame's column is by name only if its index holds names, not row numbers.
+    index = value.index if hasattr(value, "iloc") else None
+    if isinstance(value, Mapping) or (index is not None and (index.name or index.dtype.kind != "i")):
         pairs = list(value.items())
         return dict(zip([str(key) for key, _ in pairs], as_numbers([x for _, x in pairs], name), strict=True))
     numbers = as_numbers(value, name)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from cogeval.api.gcm_design import as_models, model_recovery, record, sensitivity, simulate
+from cogeval.api.gcm_design import as_models, model_recovery, quickest, record, sensitivity, simulate
 from cogeval.core.arguments import as_choice, as_int, as_seed
 from cogeval.core.parallel import run_tasks
 from cogeval.core.result import Result
@@ -176,7 +176,7 @@ def analyse(
     if presentations is not None:
         models["GCM_opt"] = model(attention=OptimalAttention(presentations))
     shared: dict[str, Any] = {"seed": seed, "workers": workers, "executor": executor}
-    method = "grid" if dimensions <= 3 and people != "hierarchical" else "bridge"
+    method = quickest(None, list(models.values()), data)
     compared = compare(models, data, method=method, **shared)
     fitted = fit(models["GCM"], data, **shared)
     run = fitted.run | {"title": "Generalized context model", "notes": compared.run.get("notes", [])}

@@ -20,8 +20,6 @@ from cogeval.gcm.reading import as_categories
 from cogeval.gcm.results import Recovery, Sensitivity
 from cogeval.gcm.settings import varied
 
-GRID_PARAMETERS = 3  # up to which the grid is quicker than sampling
-
 
 def as_models(models: Any, least: int = 1) -> dict[str, GCM]:
     """GCMs by name, from a dict, a list or one of them."""
@@ -44,11 +42,12 @@ def record(models: Mapping[str, GCM], data: CategoryData, seed: int, **settings:
     return {"seed": seed, "settings": {"models": specs, **settings}, "inputs": data.run["inputs"]}
 
 
-def _method(method: str | None, models: list[GCM], data: CategoryData) -> str:
+def quickest(method: str | None, models: list[GCM], data: CategoryData) -> str:
+    """The given method, or the better of the grid and the bridge."""
     if method is not None:
         return as_choice(method, "method", METHODS)
-    sizes = (part.size for model in models for sample in data.samples for part in split(model, sample.design))
-    small = max(sizes) <= GRID_PARAMETERS and all(model.people != "hierarchical" for model in models)
+    parts = (part for model in models for sample in data.samples for part in split(model, sample.design))
+    small = all(model.people != "hierarchical" for model in models) and all(part.suits_grid for part in parts)
     return "grid" if small else "bridge"
 
 
@@ -76,7 +75,7 @@ def sensitivity(
     values : sequence
         Numbers, or priors.
     method : str, optional
-        As in `marginal_likelihood`. By default the grid up to three parameters, and the bridge beyond.
+        As in `marginal_likelihood`. By default the grid for small problems, and the bridge otherwise.
     seed : int, optional
     workers, executor : optional
         The cores to use, or a Dask client.
@@ -99,7 +98,7 @@ def sensitivity(
     distinct = {
         repr((name, model.spec())): (name, model) for variant in variants for name, model in variant.items()
     }
-    method = _method(method, [model for _, model in distinct.values()], data)
+    method = quickest(method, [model for _, model in distinct.values()], data)
     work = partial(_evidence, data, method, seed)
     found = run_tasks(work, distinct.values(), label="Sensitivity", workers=workers, executor=executor)
     evidence, frames = dict(zip(distinct, found, strict=True)), []
@@ -186,7 +185,7 @@ def model_recovery(
     simulations : int
         Experiments under each model.
     method : str, optional
-        As in `marginal_likelihood`. By default the grid up to three parameters, and the bridge beyond.
+        As in `marginal_likelihood`. By default the grid for small problems, and the bridge otherwise.
     seed : int, optional
     workers, executor : optional
         The cores to use, or a Dask client.
@@ -211,7 +210,7 @@ def model_recovery(
         as_int(simulations, "simulations", maximum=10**6),
     )
     sizes = [plan.schedule(sample)[1] for sample in design.samples]
-    method = _method(method, list(named.values()), design)
+    method = quickest(method, list(named.values()), design)
     tasks = [(name, i + 1, derive_seed(seed, name, i)) for i in range(count) for name in named]
     work = partial(simulation.recover_once, named, plan, method, Settings(tolerance=0.05))
     runs = pd.concat(

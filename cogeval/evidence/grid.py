@@ -8,9 +8,11 @@ See Trefethen & Weideman (2014), SIAM Review 56, 385-458.
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from cogeval.core.errors import InputError
 from cogeval.evidence.problem import Estimate, LogDensity, NotApplicableError
@@ -27,6 +29,7 @@ PLANS = {
     3: (0.5, 6, 1e-4, 2**21),
     4: (0.65, 5, 1e-3, 2**22),
 }
+Box = tuple[np.ndarray, np.ndarray]  # lower and upper bounds
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,12 @@ class _Grid:
     low: np.ndarray
     high: np.ndarray
     step: np.ndarray
+
+    @classmethod
+    def around(cls, centre: np.ndarray, root: np.ndarray) -> "_Grid":
+        """A first grid, for a density with about this centre and root of its covariance."""
+        step, reach = (np.full(len(centre), float(value)) for value in PLANS[len(centre)][:2])
+        return cls(centre, _factor(root), -reach, reach, step)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,10 +74,9 @@ def integrate(
     lower, upper : array_like
         The bounds, which may be infinite.
     centre : array_like, optional
-        A mode (d), or all known modes (m x d) with the main one first. A narrow mode that is neither given
-        nor near a node is missed.
+        A mode (d), or all known modes (m x d). A narrow mode that is neither given nor near a node is missed.
     scale : array_like, optional
-        Rough standard deviations at the main mode (d), or a Cholesky factor of the covariance (d x d).
+        Rough standard deviations (d), or a Cholesky factor of the covariance (d x d), or one for each mode.
     tolerance : float, optional
         The error to aim at: from 1e-7 in one dimension to 1e-3 in four.
 
@@ -85,8 +93,50 @@ def integrate(
     if dimension == 0:
         return Estimate(float(log_density(np.zeros((1, 0)))[0]))
     tolerance = tolerance or PLANS[dimension][2]
-    grid, modes = _first_grid(box, centre, scale)
-    located, spent = centre is not None and scale is not None, 0
+    centres = None if centre is None else np.asarray(centre, float).reshape(-1, dimension)
+    roots = None if scale is None else np.asarray(scale, float)
+    if roots is not None and roots.ndim < 2:
+        roots = np.eye(dimension) * roots
+    if centres is None or len(centres) == 1:
+        root = None if roots is None else roots.reshape(dimension, dimension)
+        estimate = _one_mode(log_density, box, None if centres is None else centres[0], root, tolerance)
+    else:
+        roots = np.broadcast_to(
+            np.eye(dimension) if roots is None else roots, (len(centres), *[dimension] * 2)
+        )
+        estimate = _several_modes(log_density, box, centres, roots, tolerance)
+    if estimate.error <= max(LARGEST_ERROR, tolerance):
+        return estimate
+    return estimate.doubted(
+        "The grid did not converge: the density is too rough, improper, or has mass that doubles cannot"
+        " represent. Check the priors, or use method='bridge'."
+    )
+
+
+def _several_modes(
+    log_density: LogDensity, box: Box, centres: np.ndarray, roots: np.ndarray, tolerance: float
+) -> Estimate:
+    """The density is shared out among the modes by smooth weights that sum to 1; each gets a grid."""
+    heights, inverses = np.nan_to_num(log_density(centres)), np.linalg.inv(roots)
+
+    def share(k: int, points: np.ndarray) -> np.ndarray:
+        radii = (((points - centres[:, None]) @ inverses.swapaxes(1, 2)) ** 2).sum(axis=2)
+        claims = heights[:, None] - 20 * np.log1p(radii / 40)  # normal near the mode, a power further out
+        return log_density(points) + claims[k] - np.logaddexp.reduce(claims)
+
+    expected = special.softmax(heights + np.linalg.slogdet(roots)[1])
+    allowed = np.minimum(tolerance / len(centres) / (expected + 1e-300), max(tolerance, LARGEST_ERROR))
+    parts = [_one_mode(partial(share, k), box, centres[k], roots[k], allowed[k]) for k in range(len(centres))]
+    values, errors, nodes = np.array([(x.value, x.error, x.diagnostics["nodes"]) for x in parts]).T
+    error = float(special.softmax(values) @ errors)
+    return Estimate(float(special.logsumexp(values)), error, diagnostics={"nodes": nodes.sum()})
+
+
+def _one_mode(
+    log_density: LogDensity, box: Box, centre: np.ndarray | None, root: np.ndarray | None, tolerance: float
+) -> Estimate:
+    """Centre, widen and refine a grid until its error is small enough or the budget is spent."""
+    grid, located, spent = _first_grid(box, centre, root), centre is not None and root is not None, 0
     for _ in range(100):
         values, broken = _evaluate(log_density, grid, box)
         spent, peak = spent + values.size, values.max()
@@ -98,19 +148,13 @@ def integrate(
         tails, ripples = np.array([[_tail(m), _tail(m[::-1])] for m in margins]), _ripples(mass)
         error = tails.sum() + ripples.sum() + _beside(broken, mass, grid.step)
         inside = all(0 < m.argmax() < len(m) - 1 for m in margins)
-        if inside and modes == 1 and (not located or max(m.max() for m in margins) > 0.7):
+        if inside and (not located or max(m.max() for m in margins) > 0.7):
             grid, located = _centred(grid, mass), True
-        elif (better := _improved(grid, margins, tails, ripples, tolerance, trim=modes == 1)) is not None:
+        elif (better := _improved(grid, margins, tails, ripples, tolerance)) is not None:
             grid = better
         else:
             break
-    estimate = Estimate(float(value), float(max(error, 1e-14 * abs(value))), diagnostics={"nodes": spent})
-    if error <= max(LARGEST_ERROR, tolerance):
-        return estimate
-    return estimate.doubted(
-        "The grid did not converge: the density is too rough, improper, or has mass that doubles cannot"
-        " represent. Check the priors, or use method='bridge'."
-    )
+    return Estimate(float(value), float(max(error, 1e-14 * abs(value))), diagnostics={"nodes": spent})
 
 
 def check_dimension(dimension: int) -> None:
@@ -132,25 +176,14 @@ def _constrain(z: np.ndarray, lower: float, upper: float) -> tuple[np.ndarray, n
     return (upper - np.exp(-z), -z) if math.isfinite(upper) else (z, np.zeros_like(z))
 
 
-def _first_grid(
-    box: tuple[np.ndarray, np.ndarray], centre: ArrayLike | None, scale: ArrayLike | None
-) -> tuple[_Grid, int]:
-    """A grid that reaches and resolves every given mode, and their number."""
-    dimension = len(box[0])
-    modes, factor = np.zeros((1, dimension)), np.eye(dimension)
+def _first_grid(box: Box, centre: np.ndarray | None, root: np.ndarray | None) -> _Grid:
+    middle, factor = np.zeros(len(box[0])), np.eye(len(box[0]))
     if centre is not None:
-        x = np.asarray(centre, float).reshape(-1, dimension)
-        left, right = (np.where(np.isfinite(gap), gap, 1) for gap in (x - box[0], box[1] - x))
-        modes = np.where(np.isinf(box[0]) & np.isinf(box[1]), x, np.log(left) - np.log(right))
-        if scale is not None:
-            slope = np.exp([_constrain(modes[0, k], box[0][k], box[1][k])[1] for k in range(dimension)])
-            given = np.asarray(scale, float)
-            factor = _factor((given if given.ndim == 2 else np.eye(dimension) * given) / slope[:, None])
-    step, reach = PLANS[dimension][:2]
-    at = BEND * np.arcsinh(np.linalg.solve(factor, (modes - modes[0]).T) / BEND)
-    finest = (PLANS[dimension][3] ** (1 / dimension) / 2) ** -1 * (np.ptp(at, axis=1) + 2 * reach)
-    steps = np.minimum(step, np.maximum(1 / np.cosh(at / BEND).max(1), finest))
-    return _Grid(modes[0], factor, at.min(1) - reach, at.max(1) + reach, steps), len(modes)
+        left, right = (np.where(np.isfinite(gap), gap, 1) for gap in (centre - box[0], box[1] - centre))
+        middle = np.where(np.isinf(box[0]) & np.isinf(box[1]), centre, np.log(left) - np.log(right))
+        if root is not None:
+            factor = root / np.exp([log_slope for _, log_slope in map(_constrain, middle, *box)])[:, None]
+    return _Grid.around(middle, factor)
 
 
 def _factor(root: np.ndarray) -> np.ndarray:
@@ -160,9 +193,7 @@ def _factor(root: np.ndarray) -> np.ndarray:
     return root if weakest < 0.6 else np.diag(deviations)
 
 
-def _evaluate(
-    log_density: LogDensity, grid: _Grid, box: tuple[np.ndarray, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
+def _evaluate(log_density: LogDensity, grid: _Grid, box: Box) -> tuple[np.ndarray, np.ndarray]:
     """Each node's log mass, and the nodes where floating point seems to have failed the density."""
     axes, size = grid.axes(), math.prod(grid.shape)
     stretched, slopes = [BEND * np.sinh(t / BEND) for t in axes], [np.log(np.cosh(t / BEND)) for t in axes]
@@ -211,9 +242,7 @@ def _centred(grid: _Grid, mass: np.ndarray) -> _Grid:
     mean = nodes @ mass.ravel()
     covariance = (nodes - mean[:, None]) * mass.ravel() @ (nodes - mean[:, None]).T
     root = np.cosh(mean / BEND)[:, None] * np.linalg.cholesky(covariance + np.diag((0.2 * grid.step) ** 2))
-    step, reach = (np.full(mass.ndim, float(value)) for value in PLANS[mass.ndim][:2])
-    centre = grid.centre + grid.factor @ (BEND * np.sinh(mean / BEND))
-    return _Grid(centre, _factor(grid.factor @ root), -reach, reach, step)
+    return _Grid.around(grid.centre + grid.factor @ (BEND * np.sinh(mean / BEND)), grid.factor @ root)
 
 
 def _improved(
@@ -222,7 +251,6 @@ def _improved(
     tails: np.ndarray,
     ripples: np.ndarray,
     tolerance: float,
-    trim: bool,
 ) -> _Grid | None:
     """A wider or finer grid; None if this one is good enough, or no better one is within the budget."""
     dimension = len(margins)
@@ -230,7 +258,7 @@ def _improved(
     ends = np.stack([grid.low, grid.high], 1)
     short = (tails > allowed / 8) & (np.abs(ends) < FARTHEST)
     rough = ripples > allowed * 3 / 4
-    if trim and dimension > 1:
+    if dimension > 1:
         for k, (axis, margin) in enumerate(zip(grid.axes(), margins, strict=True)):
             kept = axis[margin > allowed * 1e-3]
             ends[k] = np.clip([kept[0] - 2 * grid.step[k], kept[-1] + 2 * grid.step[k]], *ends[k])

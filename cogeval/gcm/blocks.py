@@ -11,6 +11,7 @@ from cogeval.evidence.grid import integrate
 from cogeval.evidence.problem import Estimate
 from cogeval.gcm.importance import Proposal
 from cogeval.gcm.likelihood import Space, log_sum_exp
+from cogeval.gcm.peaks import Peak, find_modes, integrate_around
 from cogeval.priors import Beta, ScalarPrior
 
 
@@ -167,12 +168,23 @@ class Simplex(Block):
         return np.nan_to_num(self.log_prior(points.T, self.value(points.T)), nan=-np.inf, neginf=-np.inf)
 
     @cached_property
+    def modes(self) -> list[Peak]:
+        """Of the prior. An ideal learner has several where different sets of dimensions would serve."""
+        sparse = Simplex(np.full(len(self.alpha), 0.4)).draw(np.random.default_rng(0), 128).T
+        return find_modes(self._density, sparse.clip(-8, 8), starts=min(64, 8 * self.size))
+
+    @cached_property
     def _proposal(self) -> Proposal:
-        return Proposal.fitted(self._density, self.size)
+        # Several components for a mode, since weights near 0 make it skewed.
+        rng, modes = np.random.default_rng(0), self.modes * max(1, 8 // len(self.modes))
+        means = [rng.multivariate_normal(mode.point, 0.3 * mode.covariance) for mode in modes]
+        return Proposal.fitted(self._density, np.array(means), np.array([1.5 * x.covariance for x in modes]))
 
     @cached_property
     def _integral(self) -> Estimate:
-        return integrate(self._density, [-math.inf] * self.size, [math.inf] * self.size)
+        if self.size > 1:
+            return integrate_around(self._density, self.modes)
+        return integrate(self._density, [-math.inf], [math.inf])
 
     def log_mass(self, rng: np.random.Generator, tolerance: float) -> Estimate:
         if self.learner is None and (not self.above or np.ptp(self.alpha) == 0):

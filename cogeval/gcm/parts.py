@@ -24,6 +24,7 @@ from cogeval.priors import Beta, Dirichlet, Gamma, LogNormal, Ordered, ScalarPri
 SCALARS = ("c", "gamma", "p", "r")
 PARAMETERS = (*SCALARS, "attention", "bias")
 MAX_PARTS = 256
+GRID_WORK = 10**7
 MAX_ORDERED = 18  # weights in an order other than one chain
 
 
@@ -50,6 +51,11 @@ class Part:
     @property
     def size(self) -> int:
         return sum(block.size for block in self.blocks.values())
+
+    @property
+    def suits_grid(self) -> bool:
+        """Whether the grid is quicker than sampling: its nodes grow about twentyfold with each parameter."""
+        return self.size <= 3 and self.space.gaps[..., 0].size * 20**self.size <= GRID_WORK
 
     @cached_property
     def group(self) -> "Part":

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from cogeval.evidence.problem import LogDensity
+from cogeval.evidence.grid import integrate
+from cogeval.evidence.problem import Estimate, LogDensity
 
 STEP = 1e-3  # of the finite differences
 LONGEST = 3.0  # move, on the unconstrained scale
@@ -22,19 +24,19 @@ class Peak:
     curvature: np.ndarray
     converged: bool
 
-    @property
+    @cached_property
     def covariance(self) -> np.ndarray:
         """Of the Laplace approximation, kept finite where the density is flat."""
         values, vectors = np.linalg.eigh(self.curvature)
         return vectors / np.maximum(np.abs(values), FLATTEST) @ vectors.T
 
-    @property
+    @cached_property
     def log_mass(self) -> float:
         """The Laplace approximation to the integral around the mode."""
         return self.height + 0.5 * np.linalg.slogdet(2 * math.pi * self.covariance)[1]
 
 
-def climb(density: LogDensity, starts: np.ndarray, gain: float = 1e-4, rounds: int = 60) -> list[Peak]:
+def climb(density: LogDensity, starts: np.ndarray, gain: float = 0.01, rounds: int = 60) -> list[Peak]:
     """The peak above each start, highest first. A climb ends when a move promises less than `gain`."""
     points, (count, size) = np.array(starts, float), starts.shape
     heights, curvatures = density(points), np.zeros((count, size, size))
@@ -56,21 +58,34 @@ def climb(density: LogDensity, starts: np.ndarray, gain: float = 1e-4, rounds: i
     return [Peak(points[i], float(heights[i]), curvatures[i], not going[i]) for i in np.argsort(-heights)]
 
 
-def find_modes(density: LogDensity, candidates: np.ndarray, starts: int = 4) -> list[Peak]:
+def find_modes(density: LogDensity, candidates: np.ndarray, starts: int) -> list[Peak]:
     """The distinct modes that carry mass, the heaviest first, from the best candidates that lie far apart."""
-    heights = density(candidates)
-    left = candidates[np.argsort(-heights)]
+    left = candidates[np.argsort(-density(candidates))]
     chosen: list[np.ndarray] = []
     while len(left) and len(chosen) < starts:
         chosen.append(left[0])
-        left = left[np.linalg.norm(left - left[0], axis=1) > 2]
-    peaks = sorted(climb(density, np.array(chosen), gain=0.003), key=lambda peak: -peak.log_mass)
-    modes = peaks[:1]
-    for peak in peaks[1:]:
+        left = left[((left - left[0]) ** 2).sum(axis=1) > 4]
+    return distinct(climb(density, np.array(chosen)))
+
+
+def distinct(peaks: list[Peak]) -> list[Peak]:
+    """Without repeats and negligible ones, the heaviest first."""
+    modes: list[Peak] = []
+    for peak in sorted(peaks, key=lambda peak: -peak.log_mass):
         gaps = [(peak.point - mode.point, mode.covariance) for mode in modes]
-        if peak.log_mass > modes[0].log_mass - 25 and all(x @ np.linalg.solve(c, x) > 1 for x, c in gaps):
+        new = all(gap @ np.linalg.solve(covariance, gap) > 1 for gap, covariance in gaps)
+        if not modes or (new and peak.log_mass > modes[0].log_mass - 25):
             modes.append(peak)
     return modes
+
+
+def integrate_around(density: LogDensity, modes: list[Peak]) -> Estimate:
+    """Over all of space, by a grid that resolves every one of the modes."""
+    everywhere, scale = (
+        np.full(len(modes[0].point), np.inf),
+        np.linalg.cholesky([x.covariance for x in modes]),
+    )
+    return integrate(density, -everywhere, everywhere, centre=[mode.point for mode in modes], scale=scale)
 
 
 @np.errstate(invalid="ignore")

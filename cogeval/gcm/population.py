@@ -41,7 +41,7 @@ def improved(
         fit = -(people * np.log(spread) + scatter / (2 * spread**2)).sum(axis=1)
         return np.nan_to_num(part.log_prior(points, part.values(points)) + fit, nan=-np.inf)
 
-    return climb(expected, point[None], gain=0.01)[0].point
+    return climb(expected, point[None])[0].point
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,8 @@ class Coordinates:
     def fitted(cls, part: Part, pooled: np.ndarray, likelihoods: Sequence[LogDensity]) -> "Coordinates":
         """By Monte Carlo EM, reweighting one set of draws for each person."""
         rng, point = np.random.default_rng(0), first_guess(part, pooled)
-        proposals = (Proposal.fitted(partial(_near, one, pooled), len(pooled)) for one in likelihoods)
+        start = pooled[None], WIDE**2 * np.eye(len(pooled))[None]
+        proposals = (Proposal.fitted(partial(_near, one, pooled), *start) for one in likelihoods)
         draws, weights = map(np.array, zip(*(one.draw(rng, DRAWS) for one in proposals), strict=True))
         evidence = weights - _log_kernel(draws, pooled, WIDE)
         for _ in range(ROUNDS):

@@ -40,7 +40,10 @@ def sample(case: Case, draws: int, chains: int, seed: int) -> tuple[list[pd.Data
     if len(problems) > 1:
         masses = [
             estimate(
-                problem, "grid" if target.size <= 3 else "bridge", Settings(), derive_seed(seed, "part", k)
+                problem,
+                "grid" if target.part.suits_grid and not target.people else "bridge",
+                Settings(),
+                derive_seed(seed, "part", k),
             )
             for k, (problem, target) in enumerate(zip(problems, case.targets, strict=True))
         ]

@@ -16,6 +16,7 @@ from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, Unit
 from cogeval.gcm.data import CategoryData, Sample
 from cogeval.gcm.model import GCM
 from cogeval.gcm.parts import split
+from cogeval.gcm.peaks import integrate_around
 from cogeval.gcm.reading import as_categories
 from cogeval.gcm.stan_data import stan_data
 from cogeval.gcm.target import Target
@@ -108,13 +109,9 @@ def _posterior(program: Path, target: Target) -> Any:
 
 def _grid(target: Target, constant: Estimate) -> Estimate:
     check_dimension(target.size)
-    everywhere = np.full(target.size, np.inf)
     if target.hierarchical:
-        return integrate(target.log_density, -everywhere, everywhere) + constant
-    scale = np.linalg.cholesky(target.modes[0].covariance)
-    return (
-        integrate(target.log_density, -everywhere, everywhere, centre=target.starts(), scale=scale) + constant
-    )
+        return integrate(target.log_density, [-np.inf] * target.size, [np.inf] * target.size) + constant
+    return integrate_around(target.log_density, target.modes) + constant
 
 
 def _unit_cube(target: Target, constant: Estimate) -> UnitCube:

@@ -83,6 +83,8 @@ def read(source: Any, columns: Columns, stimuli: Any = None, name: str | None = 
     keys = _keys(table, columns, ("condition", "participant"))
     response = None if columns.counts else columns.optional(table, "response")
     counts = _trials(table, response, keys) if response else _counts(table, columns, keys)
+    if response and not columns.response and set(table.prefixed("n").values()) & set(counts):
+        raise InputError(f"{table.name} has both counts and {response!r}. Remove one, or say which is meant.")
     if stimuli is None:
         described = _stimuli(table, columns, keys, list(counts), sort=response is not None)
     else:

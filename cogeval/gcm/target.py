@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
+from cogeval.gcm.blocks import Simplex
 from cogeval.gcm.data import Sample
 from cogeval.gcm.parts import Part
-from cogeval.gcm.peaks import Peak, find_modes
+from cogeval.gcm.peaks import Peak, climb, distinct, find_modes
 from cogeval.gcm.population import Coordinates, centre_and_spread
 
 
@@ -72,7 +73,13 @@ class Target:
     @cached_property
     def modes(self) -> list[Peak]:
         """Not for hierarchical models."""
-        return find_modes(self.log_density, self.part.candidates)
+        modes = find_modes(self.log_density, self.part.candidates, starts=4 if self.size <= 3 else 8)
+        prior = self.part.blocks["attention"]
+        if isinstance(prior, Simplex) and prior.learner and prior.size > 1 and len(prior.modes) > 1:
+            starts = np.tile(modes[0].point, (len(prior.modes), 1))
+            starts[:, self.part.places["attention"]] = [mode.point for mode in prior.modes]
+            modes = distinct(modes + climb(self.log_density, starts))
+        return modes
 
     def starts(self) -> np.ndarray:
         """Good points from which to sample."""

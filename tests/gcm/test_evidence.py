@@ -1,5 +1,6 @@
 """Marginal likelihoods of the GCM family against references, SciPy's quadrature and identities."""
 
+import itertools
 import math
 
 import numpy as np
@@ -113,6 +114,26 @@ def test_every_prior_has_mass_one(name):
         agree(model, data, -math.log(2))
 
 
+@pytest.mark.parametrize("dimensions", [4, 5])
+def test_the_mass_of_an_optimal_prior_with_several_modes(dimensions):
+    # The category is the parity of dimensions 1 and 2, and just as well that of 3 and 4.
+    a, b, e = np.array(list(itertools.product([0, 1], repeat=3))).T
+    rows = pd.DataFrame(np.c_[a, b, a ^ e, b ^ e, e][:, :dimensions]).add_prefix("dim_")
+    rows = rows.assign(stimulus=range(8), category=np.where(a ^ b, "A", "B"), n_A=1, n_B=1)
+    (problem,) = ce.GCM(r=1, attention=ce.OptimalAttention(40, c=4)).problems(rows)
+    x, rng, logs = rows.filter(regex="dim_").to_numpy(), np.random.default_rng(1), []
+    for _ in range(10):
+        w = rng.dirichlet(np.full(dimensions, 0.3), 40_000) + 1e-300
+        similarity = np.exp(-4 * np.abs(x[:, None] - x) @ w.T)
+        own = (similarity * ((a ^ b)[:, None] == a ^ b)[..., None]).sum(axis=1) / similarity.sum(axis=1)
+        prior_over_proposal = 0.7 * np.log(w).sum(axis=1) + dimensions * math.lgamma(0.3)
+        prior_over_proposal += math.lgamma(dimensions) - math.lgamma(0.3 * dimensions)
+        logs.append(special.logsumexp(40 * np.log(own).sum(axis=0) + prior_over_proposal, b=1 / len(w)))
+    assert problem.constant.status == "ok"
+    assert -problem.constant.value == pytest.approx(np.mean(logs), abs=4 * stats.sem(logs) + 0.01)
+    assert stats.sem(logs) < 0.05
+
+
 def test_an_order_and_its_reverse_average_to_no_order(frame):
     halves = [grid(ce.GCM(attention=Ordered(order)), frame) for order in ([1, 2], ["2", "1"])]
     assert special.logsumexp(halves) - math.log(2) == pytest.approx(grid(ce.GCM(), frame), abs=1e-6)
@@ -173,6 +194,7 @@ def test_a_given_c_is_in_the_units_of_the_data(frame):
 
 def test_presentations_for_each_stimulus(frame):
     forms = [[4, 0, 9, 2], [4, 0, 9, 2, 0], {"s3": 9, "s1": 4, "s2": 0, "s4": 2}]
+    forms += [pd.Series(forms[1]), pd.Series(forms[2])]
     assert np.ptp([grid(ce.GCM(attention=ce.OptimalAttention(form)), frame) for form in forms]) == 0
     assert grid(ce.GCM(attention=ce.OptimalAttention(0)), frame) == pytest.approx(grid(ce.GCM(), frame))
 

@@ -56,10 +56,14 @@ def test_a_bad_hint_only_costs_time(scale):
     assert abs(found.value) <= found.error < 1e-5
 
 
-def test_a_distant_mode_that_is_given_is_counted():
-    near, far = gaussian([0], [[1]]), gaussian([300], [[1]])
-    found = integrate(lambda x: np.logaddexp(near(x), far(x)), [-INF], [INF], centre=[[0], [300]], scale=[1])
-    assert found.value == pytest.approx(math.log(2), abs=1e-7)
+@pytest.mark.parametrize("distance", [1, 5, 300, 1e5])
+@pytest.mark.parametrize("size", [1, 3])
+def test_every_mode_that_is_given_is_counted(distance, size):
+    centres, roots = np.outer([0, distance], np.ones(size)), [np.eye(size), 0.1 * np.eye(size)]
+    near, far = (gaussian(centre, root**2) for centre, root in zip(centres, roots, strict=True))
+    box = [-INF] * size, [INF] * size
+    found = integrate(lambda x: np.logaddexp(near(x), far(x)), *box, centre=centres, scale=roots)
+    assert abs(found.value - math.log(2)) <= found.error + 1e-9 < 1e-3
 
 
 @pytest.mark.parametrize(

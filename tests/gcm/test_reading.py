@@ -147,6 +147,7 @@ FAULTS = {
         as_trials(f).reset_index(drop=True)
     ),
     r"one trial or several": lambda f: as_trials(f).assign(Freq=3),
+    r"both counts and 'response'": lambda f: f.assign(response=list("AABBA")),
     r"one position": lambda f: f.assign(dim_1=1, dim_2=1),
     r"no coordinates": lambda f: f.drop(columns=["dim_1", "dim_2"]),
 }
