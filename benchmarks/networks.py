@@ -60,7 +60,7 @@ def plain_autoencoder(keras, inputs, chosen, tasks):
 def whole_process(call: str) -> tuple[float, float]:
     """Seconds and megabytes. The scores are printed, to show that speed costs no accuracy."""
     code = f"import cogeval as ce; trials = ce.datasets.ragni2016(); table = ce.{call}.tidy(); {SHOW}"
-    return measure(subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True))
+    return measure(subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True), 3600)
 
 
 def speed() -> None:
