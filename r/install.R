@@ -41,7 +41,10 @@ if (own || system2(python, c("-I -c", shQuote("import cogeval")), stderr = FALSE
     stop("This copy came with an installed cogeval. Set RETICULATE_PYTHON to its Python.", call. = FALSE)
   }
   if (own) {
-    reticulate::virtualenv_create("r-cogeval", version = ">=3.11", packages = FALSE)
+    found <- reticulate::virtualenv_starter(">=3.11", all = TRUE)
+    if (!nrow(found)) stop("Install Python 3.11 or later, with its venv module.", call. = FALSE)
+    # The oldest, since TensorFlow follows a new Python by months.
+    reticulate::virtualenv_create("r-cogeval", found$path[order(found$version)[1]], packages = FALSE)
     python <- reticulate::virtualenv_python("r-cogeval")
   }
   run(python, "-m", "pip", "install", project)

@@ -7,9 +7,11 @@ fail <- function(...) {
 # Calls the Python function `.name` with the arguments of the wrapper that calls this; `...` replaces some.
 # In a method, `object` only serves the dispatch.
 delegate <- function(.name, ...) {
-  parameters <- setdiff(names(formals(sys.function(sys.parent()))), c("object", "..."))
+  parameters <- setdiff(as.character(names(formals(sys.function(sys.parent())))), c("object", "..."))
   wrapper <- parent.frame()
-  arguments <- sapply(parameters, get, envir = wrapper, simplify = FALSE)
+  arguments <- mget(parameters, wrapper)
+  absent <- names(Filter(is.name, arguments))
+  if (length(absent)) fail("The argument ", absent[1], " is missing.")
   arguments[...names()] <- list(...)
   invoke(NULL, .name, arguments)
 }

@@ -19,10 +19,6 @@ sensitivity <- function(models, data, setting, values, method = NULL, seed = NUL
   delegate("sensitivity", values = if (is.object(values)) values else unname(values))
 }
 
-#' @importFrom stats simulate
-#' @export
-stats::simulate
-
 #' Simulate category data from a GCM
 #'
 #' `simulate(model, design)` draws parameters from the model's priors, and responses from those.
@@ -40,7 +36,7 @@ stats::simulate
 #' @family GCM functions
 #' @examples
 #' simulate(GCM(), nosofsky1989("size"), trials = 4, participants = 10, seed = 1)
-#' @export
+#' @exportS3Method stats::simulate
 simulate.cogeval_object <- function(object, ..., design = ..1, trials = NULL, participants = NULL,
                                     seed = NULL, model = object) {
   if (...length() != missing(design) || any(nzchar(...names()))) {

@@ -83,21 +83,22 @@ generics::fit
 #' Fits each condition, and each person unless the model says otherwise.
 #'
 #' @param object,models A [GCM()], or a named list of them. With maximum likelihood, every nested pair gets a
-#'   likelihood-ratio test.
+#'   likelihood-ratio test. For `predict()`, a fit.
 #' @param data Category data, a path or a data frame.
 #' @param method `"bayes"` for the posterior, with predictive checks and PSIS-LOO; or `"mle"` for maximum
 #'   likelihood, with AIC and BIC.
 #' @param draws,chains Posterior draws in each chain, and the number of chains.
 #' @param starts Starting points of the search for the maximum.
+#' @param newdata A path or data frame with the coordinates of new stimuli.
 #' @param ... Must be empty.
 #' @inheritParams benchmark
-#' @return A [result][results] with a row for each parameter. `x$predict(stimuli)` gives each category's
+#' @return A [result][results] with a row for each parameter. `predict(x, stimuli)` gives each category's
 #'   probability for new stimuli, and `tidy(x, "draws")` the posterior draws.
 #' @family GCM functions
 #' @examples
 #' fitted <- fit(GCM(r = 2, p = 2, bias = prior_dirichlet()), nosofsky1989("size"), method = "mle", seed = 1)
 #' fitted
-#' fitted$predict(data.frame(dim_1 = 1, dim_2 = 1))
+#' predict(fitted, data.frame(dim_1 = 1, dim_2 = 1))
 #' @export
 fit.cogeval_object <- function(object, data, method = "bayes", draws = 1000, chains = 4, starts = 10,
                                seed = NULL, workers = NULL, executor = NULL, ..., models = object) {
@@ -108,3 +109,9 @@ fit.cogeval_object <- function(object, data, method = "bayes", draws = 1000, cha
 #' @rdname fit.cogeval_object
 #' @export
 fit.list <- fit.cogeval_object
+
+#' @rdname fit.cogeval_object
+#' @exportS3Method stats::predict
+predict.cogeval_result <- function(object, newdata, ...) {
+  invoke(object, "predict", list(newdata, ...))
+}

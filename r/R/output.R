@@ -53,12 +53,9 @@ print.cogeval_table <- function(x, ...) {
 knit_print.cogeval_table <- function(x, ...) { # nolint
   dependency <- function(name) structure(list(name = name), class = "latex_dependency")
   packages <- lapply(c("booktabs", "longtable"), dependency)
+  x <- sub("^[*][*]Table 1[*][*]\n", "", x) # a document has several
   knitr::asis_output(paste0("\n", x, "\n"), meta = if (knitr::is_latex_output()) packages, cacheable = TRUE)
 }
-
-#' @importFrom graphics plot
-#' @export
-graphics::plot
 
 #' Draw a result's figure
 #'

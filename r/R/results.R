@@ -50,8 +50,29 @@ live_trials <- function(x) {
 #' @rdname results
 #' @export
 print.cogeval <- function(x, ...) {
-  writeLines(attr(x, "text"))
+  writeLines(format(x))
   invisible(x)
+}
+
+#' @export
+format.cogeval <- function(x, ...) {
+  attr(x, "text")
+}
+
+#' @exportS3Method utils::str
+str.cogeval <- function(object, ...) {
+  cat(" ", class(object)[1], ": ", sub("\n.*", "", format(object)), "\n", sep = "")
+}
+
+#' @exportS3Method utils::head
+head.cogeval <- function(x, ...) {
+  utils::head(tidy(x), ...)
+}
+
+# So that c(A = model, B = rival) is a list of models, not of their insides.
+#' @export
+c.cogeval <- function(...) {
+  do.call(c, lapply(list(...), \(x) if (inherits(x, "cogeval") || is.function(x)) list(x) else x))
 }
 
 #' @rdname results

@@ -3,6 +3,7 @@
 \name{fit.cogeval_object}
 \alias{fit.cogeval_object}
 \alias{fit.list}
+\alias{predict.cogeval_result}
 \title{Fit GCMs}
 \usage{
 \method{fit}{cogeval_object}(
@@ -32,10 +33,12 @@
   ...,
   models = object
 )
+
+\method{predict}{cogeval_result}(object, newdata, ...)
 }
 \arguments{
 \item{object, models}{A \code{\link[=GCM]{GCM()}}, or a named list of them. With maximum likelihood, every nested pair gets a
-likelihood-ratio test.}
+likelihood-ratio test. For \code{predict()}, a fit.}
 
 \item{data}{Category data, a path or a data frame.}
 
@@ -54,9 +57,11 @@ workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{se
 \item{executor}{The address of a Dask scheduler, or a Dask client, to run on instead.}
 
 \item{...}{Must be empty.}
+
+\item{newdata}{A path or data frame with the coordinates of new stimuli.}
 }
 \value{
-A \link[=results]{result} with a row for each parameter. \code{x$predict(stimuli)} gives each category's
+A \link[=results]{result} with a row for each parameter. \code{predict(x, stimuli)} gives each category's
 probability for new stimuli, and \code{tidy(x, "draws")} the posterior draws.
 }
 \description{
@@ -65,7 +70,7 @@ Fits each condition, and each person unless the model says otherwise.
 \examples{
 fitted <- fit(GCM(r = 2, p = 2, bias = prior_dirichlet()), nosofsky1989("size"), method = "mle", seed = 1)
 fitted
-fitted$predict(data.frame(dim_1 = 1, dim_2 = 1))
+predict(fitted, data.frame(dim_1 = 1, dim_2 = 1))
 }
 \seealso{
 Other GCM functions:

@@ -6,7 +6,7 @@ test_that("every public function has the Python name, arguments and defaults", {
   }")
   # A condition class and a context manager, which are no functions in R's sense.
   functions[c("CogevalError", "resumable")] <- NULL
-  expect_setequal(getNamespaceExports("cogeval"), c(names(functions), "tidy"))
+  expect_setequal(getNamespaceExports("cogeval"), c(setdiff(names(functions), c("plot", "simulate")), "tidy"))
 
   methods <- c(fit = "cogeval_object", simulate = "cogeval_object", plot = "cogeval_result")
   inspect <- reticulate::import("inspect")
@@ -24,9 +24,7 @@ test_that("every public function has the Python name, arguments and defaults", {
 
 test_that("nothing masks base R", {
   for (package in c("base", "stats", "graphics", "grDevices", "utils", "methods")) {
-    for (name in intersect(getNamespaceExports("cogeval"), getNamespaceExports(package))) {
-      expect_identical(getExportedValue("cogeval", name), getExportedValue(package, name))
-    }
+    expect_length(intersect(getNamespaceExports("cogeval"), getNamespaceExports(package)), 0)
   }
 })
 
@@ -61,6 +59,8 @@ test_that("methods take Python's argument names, and refuse unknown ones", {
     fit(models = GCM(), data = data, method = "mle", seed = 1),
     fit(list(GCM = GCM()), data, method = "mle", seed = 1)
   )
+  expect_identical(c(A = GCM(), list(B = GCM(r = 1)), "mfa"), list(A = GCM(), B = GCM(r = 1), "mfa"))
+  expect_error(fit(GCM()), "argument data is missing")
   expect_error(fit(GCM(), data, metod = "mle"), "no argument metod")
   expect_error(simulate(GCM(), data, nsim = 3), "by name")
 })

@@ -22,6 +22,8 @@ test_that("frames come back with plain columns", {
 test_that("results print, summarise and draw", {
   expect_output(print(evidence), "GCM +grid")
   expect_output(print(summary(scores)), "Seed: 1.*trials \\(640\\)")
+  expect_output(str(list(GCM(), scores)), "cogeval_object: GCM.*cogeval_result: Prediction")
+  expect_identical(head(data, 2), tidy(data)[1:2, ])
   expect_match(knitr::knit_print(scores), "\\| *mfa")
   grDevices::pdf(NULL)
   on.exit(grDevices::dev.off())
@@ -66,7 +68,7 @@ test_that("results, data, models and priors survive saving", {
   expect_identical(again$shape, 2)
   expect_identical(again$scores$trials(), scores$trials())
   expect_identical(again$scores$run, scores$run)
-  expect_identical(again$predicted, fitted$predict(data))
+  expect_identical(again$predicted, predict(fitted, data))
   expect_identical(again$table, apa_table(scores))
 })
 
