@@ -10,7 +10,7 @@ from cogeval.core.errors import InputError
 PROGRAM = Path(__file__).with_name("priors.stan")
 CASES = [
     "half-normal, half-Cauchy and half-t",
-    "bounds on fixed priors",
+    "bounds on every family",
     "truncated by T",
     "truncated by hand",
     "truncated through lprior",
@@ -27,6 +27,7 @@ CASES = [
     "covariance matrices",
     "a transform without its Jacobian, and two priors",
     "stochastic matrices",
+    "larger correlation matrices",
 ]
 
 
@@ -38,7 +39,9 @@ def test_a_program_without_data_has_log_ml_zero(case):
     assert result.log_ml == pytest.approx(0, abs=4 * result.error + 1e-6)
 
 
-@pytest.mark.parametrize(("case", "message"), [(19, r"`s\[1\]`.*T\[lower, upper\]"), (20, r"`mu\[1\]`.*improper=")])
+@pytest.mark.parametrize(
+    ("case", "message"), [(20, r"`s\[1\]`.*T\[lower, upper\]"), (21, r"`mu\[1\]`.*improper=")]
+)
 def test_refusals_reach_the_user(case, message):
     with pytest.raises(InputError, match=message):
         ce.marginal_likelihood(PROGRAM, {"which": case}, seed=1)

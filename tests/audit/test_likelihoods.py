@@ -4,7 +4,7 @@ from math import log
 
 import pytest
 
-from cogeval.stan.audit import observed_variables
+from cogeval.stan.audit import audit, observed_variables
 
 BOTH, PRIORS = "real mu; real<lower=0> s;", "mu ~ normal(0, 1); s ~ normal(0, 1);"
 
@@ -16,7 +16,9 @@ PLAIN = [
     ("for (i in 1:N) if (z[i]) target += normal_lccdf(y[i] | mu, s); else y[i] ~ normal(mu, s);", "y"),
     ("log(y) ~ normal(mu, s); target += -log(y);", "y"),
     ("y ~ normal(0, s); target += N * log(2);", "y"),
-    ("k ~ poisson(s); target += lchoose(n, k);", "k"),
+    ("k ~ poisson(s); target += lchoose(n + 3, k);", "k"),
+    ("y ~ normal(mu, s); target += -normal_lccdf(x | mu, s);", "y"),
+    ("for (i in 1:N) target += normal_lpdf(y[i] | 0, s) - normal_lccdf(0 | 0, s);", "y"),
     ("y - mu * x ~ normal(0, s);", "y"),
     ("for (i in 1:N) target += log_mix(0.2, normal_lpdf(y[i] | 0, 1), normal_lpdf(y[i] | mu, s));", "y"),
     (
@@ -74,6 +76,18 @@ def test_formulas_are_kept_and_mentioned(read, likelihood):
 def test_uniform_is_meant_beside_a_likelihood_by_hand(read):
     found = read("real<lower=0, upper=5> r;", "target += k * log(r) - r - lgamma(k + 1);")
     assert (found.log_mass.value, found.log_mass.status) == (pytest.approx(log(5)), "ok")
+
+
+def test_a_learning_model_with_its_likelihood_by_hand(write):
+    program = write(
+        "vector<lower=0, upper=1>[P] rate; real<lower=0, upper=10> gain;",
+        """for (p in 1:P) { vector[2] worth = rep_vector(0, 2); for (t in 1:T) {
+        target += log_softmax(gain * worth)[chose[p, t]];
+        worth[chose[p, t]] += rate[p] * (won[p, t] - worth[chose[p, t]]); } }""",
+        data="int P; int T; array[P, T] int chose; array[P, T] real won;",
+    )
+    found = audit(program, {"P": 2, "T": 2, "chose": [[1, 2], [2, 2]], "won": [[1, 0], [0, 1]]})
+    assert (found.log_mass.value, found.log_mass.status) == (pytest.approx(log(10)), "ok")
 
 
 def test_only_a_bound_that_can_be_crossed_is_mentioned(read):

@@ -66,6 +66,14 @@ BY_HAND = [
     (S, "target += normal_lpdf(s | m0, s0) - log(Phi(m0 / s0));", 0),
     (S, "target += normal_lpdf(s | m0, s0) - normal_lccdf(0 | 0, s0);", log(2 * phi(0.5))),
     (S, "s ~ normal(0, 1); target += c;", 0, {"prepared": "real c = log(2);"}),
+    ("real<lower=lb> s;", "s ~ std_normal(); y ~ normal(s, 1); target += -normal_lccdf(lb | 0, 1);", 0),
+    (S, "y ~ normal(s, 1); target += normal_lpdf(s | mean(y), sd(y)) - normal_lccdf(0 | mean(y), sd(y));", 0),
+    (
+        "real<upper=least> s;",
+        "y - s ~ lognormal(0, 1); target += normal_lpdf(s | 0, 1) - normal_lcdf(least | 0, 1);",
+        0,
+        {"prepared": "real least = min(y);"},
+    ),
     ("real s;", "s ~ normal(0, 1) T[0, ];", 0),
     ("real s;", "target += normal_lpdf(s | 0, 1) - normal_lccdf(0 | 0, 1);", -HALF),
     ("real<lower=0, upper=1> s;", "s ~ normal(0, 1) T[0, ];", log(2 * phi(1) - 1)),
@@ -76,6 +84,7 @@ BY_HAND = [
     ("vector<lower=0>[K] b;", "b ~ normal(0, 1) T[0, ];", 0),
     (S + TAU, "s ~ normal(0, 1); tau ~ normal(1, 1); target += log(2);", log(phi(1))),
     ("real<lower=lb, upper=ub> s;", "target += -log(ub - lb);", 0),
+    (S + "real<lower=-1, upper=1> r;", "s ~ normal(0, 1); target += log(2);", log(2)),
     ("simplex[K] p;", "target += lgamma(K);", 0),
     ("ordered[K] c;", "c ~ normal(0, 1); target += lgamma(K + 1);", 0),
     (
@@ -248,3 +257,8 @@ def test_mass_is_the_closed_form(read, case):
     assert found.log_mass.status == "ok"
     assert found.log_mass.value == pytest.approx(expected, abs=1e-6 + 4 * found.log_mass.error)
     assert bool(found.corrections) == (expected != 0)
+
+
+def test_a_correction_names_the_parameter_that_lacks_it(read):
+    found = read(S + TAU, "s ~ normal(0, 1); target += cauchy_lpdf(tau | 0, 1) + log(2);")
+    assert found.corrections == ("The prior on `s` has log mass -0.693147, which was subtracted.",)

@@ -25,6 +25,7 @@ REFUSED = [
     (MU + S, "mu ~ normal(0, 1); s ~ normal(mu, 1);", "s", VARIES),
     (MU + S, "mu ~ normal(0, 1); s ~ normal(mu, 1); target += log(2);", "s", VARIES),
     (MU + S, "mu ~ normal(0, 1); s ~ normal(mu, 1); y ~ normal(s, 1);", "s", VARIES),
+    (MU + S, "mu ~ normal(0, 1); s ~ normal(mu, 1); target += -dot_self(y - mu);", "s", VARIES),
     ("real<lower=0, upper=1> mu, s;", "s ~ normal(mu, 1) T[0, ];", "s", VARIES),
     (MU + "real<lower=-100, upper=100> s;", "mu ~ normal(0, 1000); s ~ normal(mu, 1);", "s", VARIES),
     (
@@ -87,7 +88,11 @@ DOUBTED = [
     (S, "target += -0.999 * log(s) - 0.001 * s;", {}),
     ("unit_vector[3] u;", "target += 2 * u[1];", {}),
     ("real<lower=0, upper=5> s;", "target += -s / s0; y ~ normal(0, s);", {}),
+    ("real<lower=lb, upper=ub> s;", "logit((s - lb) / (ub - lb)) ~ logistic(0, 1);", {}),
+    ("real<lower=0, upper=max(y)> s;", "target += -log(max(y)); y ~ normal(0, s);", {}),
+    ("real<lower=0, upper=2> r;", "target += n * log(r) - r - lgamma(n + 1);", {}),
     ("real s;", "s ~ cauchy(0, 5); y ~ normal(0, s);", {}),
+    (MU, "mu ~ normal(0, 1);", {"derived": "real v = lower_bound_jacobian(mu, 0);"}),
     ("tuple(real, real) t;", "t.1 ~ normal(0, 1);", {}),
     (S, "real v = s; while (v > 1) v /= 2; v ~ normal(0, 1);", {}),
 ]

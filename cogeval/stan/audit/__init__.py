@@ -80,7 +80,8 @@ def _audit(tree: Tree, run: Interpreter, improper: Sequence[str]) -> Audit:
     terms, constants = split(run.target)
     observed, roles = _observed(run), Roles(tree)
     has_likelihood = bool(observed) or frozenset() in described(run.target)
-    report = Report(Elimination(run.units, terms, improper, roles.censored(), has_likelihood), constants)
+    censored = {declared.name for declared in tree.parameters if roles.is_censored(declared)}
+    report = Report(Elimination(run.units, terms, improper, censored, has_likelihood), constants)
     report.check_rejections(run.rejections)
     report.check_ranges(tree, run.parameters)
     densities = {name: report.improper(name) for name in improper}

@@ -1,82 +1,69 @@
 """Find the constants that already normalise a prior, so that nothing is corrected twice."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
-import numpy as np
+from cogeval.stan.audit.symbols import Site, Unit
 
-_EXACT = 1e-6
+EXACT = 1e-6
 _TYPED = 5e-4  # 0.693 is log 2
 _FEW = 8  # all subsets are tried up to this many
 
 
-@dataclass
-class _Pool:
-    """Equal log masses."""
-
-    value: float
-    count: int = 0
-    names: dict[str, None] = field(default_factory=dict)
-
-
-def _subsets(size: int) -> Iterator[tuple[int, ...]]:
-    for length in range(size, 0, -1):
-        if size <= _FEW or length in (1, size):
-            yield from itertools.combinations(range(size), length)
+def _subsets(items: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+    for length in range(len(items), 0, -1):
+        if len(items) <= _FEW or length in (1, len(items)):
+            yield from itertools.combinations(items, length)
 
 
 class Ledger:
-    """The log masses that no constant has cancelled yet."""
+    """The log masses that no constant has cancelled yet: for each value, whose they are."""
 
-    def __init__(self, masses: Mapping[str, list[float]]) -> None:
-        self.pools: dict[float, _Pool] = {}
-        for name, values in masses.items():
-            for value in values:
-                self.add(name, value)
+    def __init__(self, masses: Mapping[Unit, float]) -> None:
+        self.owners: dict[float, list[str]] = defaultdict(list)
+        for unit, value in masses.items():
+            self.add(unit.name, value)
 
     def add(self, name: str, value: float) -> None:
-        if abs(value) > _EXACT / 10:
-            pool = self.pools.setdefault(round(value, 9), _Pool(value))
-            pool.count += 1
-            pool.names[name] = None
-
-    @property
-    def open(self) -> list[_Pool]:
-        return [pool for pool in self.pools.values() if pool.count]
+        if abs(value) > EXACT / 10:
+            self.owners[round(value, 12)].append(name)
 
     @property
     def balance(self) -> float:
-        return sum(pool.value * pool.count for pool in self.open)
+        return sum(value * len(names) for value, names in self.owners.items())
 
-    def cancel(self, constant: float, tolerance: float = _TYPED) -> bool:
-        """Strikes off the masses that a constant cancels: whole pools, a parameter's, or part of one pool."""
-        pools = self.open
-        groups = [[pools[i] for i in subset] for subset in _subsets(len(pools))]
-        names = dict.fromkeys(name for pool in pools for name in pool.names) if len(pools) > _FEW else {}
-        groups += [[pool for pool in pools if name in pool.names] for name in names]
-        choices = [[(pool, pool.count) for pool in group] for group in groups]
-        choices += [[(pool, int(np.clip(round(-constant / pool.value), 1, pool.count)))] for pool in pools]
+    def cancel(self, constant: float, beside: Collection[str] = (), tolerance: float = _TYPED) -> bool:
+        """Strikes off the masses that a constant cancels, first those of the parameters beside it."""
+        counts = {value: len(names) for value, names in self.owners.items() if names}
+        choices = [{value: counts[value] for value in subset} for subset in _subsets(list(counts))]
+        choices += [{value: min(max(round(-constant / value), 1), n)} for value, n in counts.items()]
+        choices += [{value: self.owners[value].count(name) for value in counts} for name in beside]
         for choice in choices:
-            rest = constant + sum(pool.value * count for pool, count in choice)
-            if abs(rest) < tolerance * max(1, sum(count for _, count in choice) * (tolerance == _TYPED) / 3):
-                for pool, count in choice:
-                    pool.count -= count
-                self.add(next(iter(choice[0][0].names)), rest)
+            rest = constant + sum(value * count for value, count in choice.items())
+            if any(choice.values()) and abs(rest) < tolerance:
+                self.add(next(self.owners[value][0] for value in choice), rest)
+                for value, count in choice.items():
+                    self.owners[value] = sorted(self.owners[value], key=lambda name: name not in beside)[
+                        count:
+                    ]
                 return True
         return False
 
-    def cancel_any(self, constants: list[float]) -> set[int]:
-        """The positions of the constants that cancel masses, alone or together."""
-        used: set[int] = set()
-        for tolerance in (_EXACT, _TYPED):
-            for subset in _subsets(len(constants)):
-                if used.isdisjoint(subset) and self.cancel(sum(constants[i] for i in subset), tolerance):
-                    used.update(subset)
-        return used
+    def cancel_any(self, constants: Mapping[Site, float]) -> list[Site]:
+        """Cancels with the constants, alone or together, and gives those that are left."""
+        left = dict(constants)
+        for tolerance, subset in itertools.product((EXACT, _TYPED), _subsets(list(constants))):
+            if all(site in left for site in subset):
+                beside = {name for site in subset for name in site.beside}
+                if self.cancel(sum(left[site] for site in subset), beside, tolerance):
+                    left = {site: value for site, value in left.items() if site not in subset}
+        return list(left)
 
-    def by_name(self) -> dict[tuple[str, ...], float]:
-        found: dict[tuple[str, ...], float] = {}
-        for pool in self.open:
-            found[tuple(pool.names)] = found.get(tuple(pool.names), 0) + pool.value * pool.count
-        return {names: value for names, value in found.items() if abs(value) > _EXACT}
+    def by_name(self) -> dict[str, float]:
+        found: dict[str, float] = defaultdict(float)
+        for value, names in self.owners.items():
+            for name in names:
+                found[name] += value
+        return {name: value for name, value in found.items() if abs(value) > EXACT}

@@ -16,7 +16,7 @@ from cogeval.stan.audit.distributions import Joint, overlap
 from cogeval.stan.audit.masses import log_volume, shifted_mass, stated_priors, univariate
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.quadrature import log_integral
-from cogeval.stan.audit.symbols import DENSITY, Node, Site, Unit, Value, entry, units
+from cogeval.stan.audit.symbols import DENSITY, UNKNOWN, Node, Site, Unit, Value, entry, units
 from cogeval.stan.audit.terms import Role, Term, summed
 
 # Places on the unconstrained scale: two for the other parameters, by several for the one in question.
@@ -48,12 +48,13 @@ class Elimination:
             self.bounds[unit] = overlap(self.bounds[unit], prior.support)
         self.usual = Points(self.bounds, USUAL)
         self.terms: dict[Unit, list[Term]] = defaultdict(list)
-        self.fixed: dict[str, list[float]] = defaultdict(list)  # constant log masses, by parameter
+        self.fixed: dict[Unit, float] = {}  # constant log masses
         self.masses: list[Term] = []  # the others, whose sum is constant
         self.variance = 0.0
         self.doubts: dict[Unit, Site | None] = {}  # units whose mass is not known, and the term to blame
         self.likelihood: dict[Unit, Site] = {}  # formulas taken for the likelihood, by a unit in them
         self.unsure: dict[Unit, Site] = {}  # those of them that may as well be priors
+        self.statements: set[object] = set()  # in which they stand
         self.unbounded: dict[Unit, list[Term]] = {}  # improper, with their densities
         self.integrals: set[object] = set()
         self.sites: dict[str, Site] = {}
@@ -124,7 +125,7 @@ class Elimination:
     def cancel(self, unit: Unit, live: list[Term]) -> bool:
         """Finds the terms that make the masses constant in the unit, and counts them among the masses."""
         masses = [term for term in live if term.role is Role.MASS]
-        others = [term for term in live if term.role is not Role.MASS]
+        others = [t for t in live if t.role is Role.PRIOR or (t.role is Role.DATA and masses and is_known(t))]
         normalisers = [term for term in others if term.site.normaliser]
         prior = [term for term in others if term.role is Role.PRIOR]
         choices = [normalisers, [term for term in prior if term.site.normaliser], []]
@@ -136,8 +137,9 @@ class Elimination:
         for choice in dict.fromkeys(map(tuple, choices)):
             answers[choice] = self.varies(masses + list(choice), unit)
             if answers[choice] is False:
-                for term in choice:
-                    term.role, term.owner = Role.MASS, masses[0].owner if masses else unit
+                owner = masses[0].owner if masses else unit
+                for term in (*masses, *choice) if choice else ():  # only their sum means anything
+                    term.role, term.owner = Role.MASS, owner
                 self.masses += choice
                 return True
         owners = [term.owner for term in masses if term.owner and self.varies([term], unit)]
@@ -162,7 +164,7 @@ class Elimination:
         if type(log_mass) is Node:
             self.file(Term(log_mass, 1.0, site, Role.MASS, unit))
         elif math.isfinite(log_mass):
-            self.fixed[unit.name].append(log_mass)
+            self.fixed[unit] = log_mass
         elif log_mass == -math.inf:
             raise sentences.no_mass(unit)
         else:
@@ -210,7 +212,8 @@ class Elimination:
             term.is_live = False
             touched = dict.fromkeys(units(term.node), term.site)
             self.likelihood.update(touched)
-            if self.has_likelihood or (self.has_formula and not term.site.from_outcome):
+            self.statements.add(term.site.statement)
+            if self.has_likelihood or not term.site.from_outcome:
                 self.unsure.update(touched)
         return own
 
@@ -250,6 +253,10 @@ class Elimination:
 
 
 _OURS = Site("")
+
+
+def is_known(term: Term) -> bool:
+    return not term.node.marks & UNKNOWN
 
 
 def is_density(term: Term) -> bool:

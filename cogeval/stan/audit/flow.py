@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from cogeval.stan.audit.syntax import Expression, Statement, Tree
+from cogeval.stan.audit.syntax import Declaration, Expression, Statement, Tree
 
 Facts = frozenset[tuple[str, str]]
 """Pairs of a kind and a name. The kinds: data and parameter (its value is used), steer (an array of data
@@ -59,8 +59,14 @@ class Flow:
     def facts(self, *expressions: Expression) -> Facts:
         return NONE.union(*map(self._facts, expressions))
 
+    def data(self, *expressions: Expression) -> set[str]:
+        return named(self.facts(*expressions), "data")
+
+    def parameters(self, *expressions: Expression) -> set[str]:
+        return named(self.facts(*expressions), "parameter")
+
     def varies(self, *expressions: Expression) -> bool:
-        return bool(named(self.facts(*expressions), "parameter"))
+        return bool(self.parameters(*expressions))
 
     def has_density(self, expression: Expression) -> bool:
         return bool(named(self.table[expression.name], "likelihood", "prior"))
@@ -121,71 +127,61 @@ class Roles(Flow):
         densities = [call for call in plain.expressions if call.kind == "density"]
         self.priors = [call for call in densities if plain.varies(self.variate(call))]
         self.likelihoods = [call for call in densities if call not in self.priors]
-        self.sizes = named(plain.facts(*(size for each in tree.data for size in each.sizes)), "data")
+        self.sizes = plain.data(*(size for each in tree.data for size in each.sizes))
         self.outcomes = set().union(*(self.described(call) for call in self.likelihoods))
+        self.bounds = [bound for each in tree.parameters for bound in (each.lower, each.upper)]
         super().__init__(tree)
 
     def variate(self, call: Expression) -> Expression:
         """What a density describes. Shifted data, as in `rt - tau`, need no Jacobian."""
         shifted = call.args[0]
-        while shifted.kind == "builtin" and shifted.name == "Minus":
+        while shifted.kind == "builtin" and shifted.name == "Minus" and self.plain.varies(shifted):
             shifted = shifted.args[0]
-            if (
-                not self.plain.varies(shifted)
-                and named(self.plain.facts(shifted), "data") & self.plain.arrays
-            ):
-                return shifted if self.plain.varies(call.args[0]) else call.args[0]
-        return call.args[0]
+        is_data = not self.plain.varies(shifted) and self.plain.data(shifted) & self.plain.arrays
+        return shifted if is_data else call.args[0]
 
     def described(self, call: Expression) -> set[str]:
         """The data in a density's variate."""
-        names = named(self.plain.facts(self.variate(call)), "data")
+        names = self.plain.data(self.variate(call))
         return names - self.sizes or names
 
     def trials(self, observed: set[str]) -> set[str]:
         """The data that give the numbers of trials behind observed counts."""
         counts = [c for c in self.likelihoods if family(c) in _BINOMIALS and self.described(c) & observed]
-        found = [named(self.plain.facts(call.args[1]), "data") for call in counts]
+        found = [self.plain.data(call.args[1]) for call in counts]
         return set().union(*(names - self.sizes or names for names in found))
 
-    def censored(self) -> set[str]:
-        """Parameters that stand for censored observations, whose likelihood is the mass in their bounds.
+    def is_like(self, call: Expression, density: Expression) -> bool:
+        """Whether a call has a density's family, and no parameters but the density's."""
+        same = family(call).removeprefix("std_") == family(density).removeprefix("std_")
+        return same and self.plain.parameters(*call.args[1:]) <= self.plain.parameters(*density.args[1:])
 
-        They are bounded by data, distributed as the data are, and used for nothing else.
+    def is_censored(self, declared: Declaration) -> bool:
+        """Whether a parameter stands for censored observations, whose likelihood is the mass in its bounds.
+
+        It is bounded by data, distributed as the data are, and used for nothing else.
         """
-        plain, found = self.plain, set()
-
-        def like(prior: Expression, call: Expression) -> bool:
-            given = named(plain.facts(*prior.args[1:]), "parameter")
-            if not given:
-                return prior.name == call.name and [*map(str, prior.args[1:])] == [*map(str, call.args[1:])]
-            return prior.name == call.name and given <= named(plain.facts(*call.args[1:]), "parameter")
-
-        for declared in self.tree.parameters:
-            if named(plain.facts(declared.lower, declared.upper), "data"):
-                priors = [
-                    p for p in self.priors if declared.name in named(plain.facts(p.args[0]), "parameter")
-                ]
-                variates = {part for prior in priors for part in prior.args[0].walk()}
-                limits = [p for d in self.tree.parameters for b in (d.lower, d.upper) for p in b.walk()]
-                uses = {part for part in plain.expressions + limits if part.name == declared.name}
-                alike = all(any(like(prior, call) for call in self.likelihoods) for prior in priors)
-                if priors and alike and uses <= variates:
-                    found.add(declared.name)
-        return found
+        if not self.plain.data(declared.lower, declared.upper):
+            return False
+        priors = [prior for prior in self.priors if declared.name in self.plain.parameters(prior.args[0])]
+        parts = self.plain.expressions + [part for bound in self.bounds for part in bound.walk()]
+        uses = {part for part in parts if part.name == declared.name}
+        return uses <= {part for prior in priors for part in prior.args[0].walk()} and all(
+            any(
+                self.is_like(prior, call) and self.plain.varies(*prior.args[1:]) == self.plain.varies(call)
+                for call in self.likelihoods
+            )
+            for prior in priors
+        )
 
     def inlined(self, call: Expression) -> str:
         return "" if call in self.likelihoods else call.function
 
     def is_normaliser(self, call: Expression) -> bool:
         """Whether a call is the distribution function of one of the priors, at a bound."""
-        if call.kind != "cdf" or named(self.plain.facts(call.args[0]), "data") & self.outcomes:
+        if call.kind != "cdf" or not any(self.is_like(call, prior) for prior in self.priors):
             return False
-        given = named(self.plain.facts(*call.args[1:]), "parameter")
-        return any(
-            family(prior) == family(call) and given <= named(self.plain.facts(*prior.args[1:]), "parameter")
-            for prior in self.priors
-        )
+        return not self.plain.data(call.args[0]) & self.outcomes or str(call.args[0]) in map(str, self.bounds)
 
     def is_likelihood(self, call: Expression) -> bool:
         """Whether a call is a density of data, or the part of one that censors or truncates."""
@@ -195,11 +191,9 @@ class Roles(Flow):
             return call.kind == "density" and call in self.likelihoods
         if self.plain.varies(self.variate(call)) or self.is_normaliser(call):
             return False
-        has_density = family(call) in map(family, self.likelihoods)
-        about_data = bool(self.described(call))
-        return (has_density and (about_data or self.plain.varies(call))) or (
-            about_data and self.plain.varies(call)
-        )
+        if not self.plain.varies(call):
+            return bool(self.described(call) & self.outcomes)
+        return bool(self.described(call)) or family(call) in map(family, self.likelihoods)
 
     def _facts(self, expression: Expression) -> Facts:
         if expression.kind == "truncated":
@@ -208,12 +202,10 @@ class Roles(Flow):
             return super()._facts(expression)
         kept = frozenset(fact for fact in self.plain.facts(expression) if fact[0] in ("parameter", "loop"))
         if self.is_likelihood(expression):
-            names = self.described(expression)
-            if expression.kind == "cdf":
-                names &= self.plain.arrays  # a scalar there is a bound
+            names = self.described(expression) & self.outcomes  # the rest are bounds
             return kept | {("likelihood", name) for name in {"", *names}}
         if expression.kind == "cdf":
-            return self.facts(*expression.args)
+            return kept if self.is_normaliser(expression) else self.facts(*expression.args)
         return (
             kept | {("prior", "")} | {fact for fact in self.facts(expression.args[0]) if fact[0] != "steer"}
         )

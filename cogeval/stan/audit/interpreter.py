@@ -26,7 +26,7 @@ from cogeval.stan.audit.symbols import (
     plain,
     units,
 )
-from cogeval.stan.audit.syntax import Expression, Statement, Tree, UnreadableError
+from cogeval.stan.audit.syntax import ADDS_TO_TARGET, Expression, Statement, Tree, UnreadableError
 
 _LONGEST_WHILE = 1_000_000
 
@@ -214,6 +214,8 @@ class Interpreter:
 
     def _builtin(self, expression: Expression) -> Value:
         name = expression.name
+        if name.endswith(ADDS_TO_TARGET):
+            raise UnreadableError(f"`{name}` adds to the density")
         if name in ("And", "Or"):
             left = plain(self.value(expression.args[0]))
             if type(left) is not Node and bool(left) == (name == "Or"):
@@ -233,7 +235,7 @@ class Interpreter:
             self.run(function.body)
             return opaque(*args) if self.result is None else self.result
         except UnreadableError:
-            if function.adds_to_target:
+            if key.endswith(ADDS_TO_TARGET):
                 raise
             return opaque(*args)
         finally:

@@ -157,6 +157,7 @@ _ANY_SHAPE: dict[str, Callable[..., Value]] = {
     "rep_matrix": _rep_matrix,
     "log_sum_exp": _fold(np.logaddexp),
     "log_mix": _log_mix,
+    "sum": add_up,
     "min": _fold(np.minimum),
     "max": _fold(np.maximum),
 }
@@ -197,7 +198,6 @@ _CONTAINER: dict[str, Callable[..., Value]] = {
     "outer": np.outer,
     "dot_product": lambda a, b: add_up(a * b),
     "dot_self": lambda x: add_up(call("square", x)),
-    "sum": add_up,
     "prod": np.prod,
     "mean": lambda x: add_up(x) / x.size,
     "variance": _variance,

@@ -73,7 +73,6 @@ def _convert(printed: str) -> Tree:
         functions[key] = Function(
             tuple(f"{key}:{_name(argument[2])}" for argument in definition["arguments"]),
             _Scope(keys, key).block([definition["body"]]),
-            key.endswith(("_lp", "_jacobian")),
         )
     scope = _Scope(keys, "")
     derived = blocks["transformedparametersblock"]

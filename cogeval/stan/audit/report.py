@@ -1,5 +1,6 @@
 """Put the findings together: the mass, what was corrected, and what could not be confirmed."""
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,14 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from cogeval.evidence.problem import Estimate
-from cogeval.stan.audit.constants import Ledger
+from cogeval.stan.audit.constants import EXACT, Ledger
 from cogeval.stan.audit.distributions import last_argument_range, overlap
 from cogeval.stan.audit.elimination import Elimination
 from cogeval.stan.audit.flow import Context, family, statements
 from cogeval.stan.audit.masses import univariate
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.sentences import PRIOR_DATA
-from cogeval.stan.audit.symbols import Node, Site, Unit, Value, units
+from cogeval.stan.audit.symbols import Site, Unit, Value, elements, units
 from cogeval.stan.audit.syntax import Tree
 from cogeval.stan.audit.terms import Term, summed
 
@@ -31,7 +32,7 @@ class Report:
         self.notes: list[str] = []  # the value is right on a reading that is stated, but not confirmed
         self.doubts: list[str] = []  # the value may be wrong
         self.ledger = Ledger(self.masses())
-        self.settle({site: value for site, value in constants.items() if value and not site.from_outcome})
+        self.settle({site: value for site, value in constants.items() if value})
         if found.doubts:
             site = next(filter(None, found.doubts.values()), None)
             unconfirmed = [unit for unit in found.doubts if unit not in found.priors] or found.doubts
@@ -50,47 +51,47 @@ class Report:
                 f"{_names(formulas[:3])} was taken for part of the likelihood, as it is written."
             )
 
-    def masses(self) -> dict[str, list[float]]:
-        masses = defaultdict(list, self.found.fixed)
-        by_name: dict[str, list[Term]] = defaultdict(list)
-        for term in self.found.masses:
-            if (
-                term.is_live
-                and term.owner
-                and (term.owner not in self.found.doubts or term.owner in self.found.priors)
-            ):
-                by_name[term.owner.name].append(term)
-        for name, terms in by_name.items():
-            value = float(np.ravel(self.found.usual(summed(terms)))[0])
-            if math.isfinite(value):
-                masses[name] += [value / len(terms)] * len(terms)
+    def masses(self) -> dict[Unit, float]:
+        found, masses = self.found, dict(self.found.fixed)
+        owned: dict[Unit, list[Term]] = defaultdict(list)
+        for term in found.masses:
+            if term.is_live and term.owner and (term.owner not in found.doubts or term.owner in found.priors):
+                owned[term.owner].append(term)
+        at_usual = functools.cache(lambda value: float(np.ravel(found.usual(value))[0]))
+        for unit, terms in owned.items():
+            if math.isfinite(value := at_usual(summed(terms))):
+                masses[unit] = masses.get(unit, 0) + value
             else:
-                self.found.doubt(terms[0].owner, terms)  # type: ignore[arg-type]
+                found.doubt(unit, terms)
         return masses
 
     def settle(self, constants: dict[Site, float]) -> None:
         """A constant is the prior's if it is its distribution function, or cancels some of its mass."""
         ledger = self.ledger
-        loose = {}
+        theirs = [site for site in constants if site.from_outcome or site.statement in self.found.statements]
+        loose = []
         for site, value in constants.items():
-            if not math.isfinite(value):
-                kind = self.doubts if ledger.open or site.normaliser else self.notes
-                kind.append(
-                    f"The constant `{site.text}` could not be computed, and may be the prior's. {REMEDY}"
-                )
-            elif not site.normaliser:
-                loose[site] = value
-            elif not ledger.cancel(value):
-                ledger.add(site.text, value)
-        used = ledger.cancel_any(list(loose.values())) if abs(ledger.balance) > 1e-6 else set()
-        for position, (site, value) in enumerate(loose.items()):
-            if position in used or self.found.doubts or (site.from_data and self.found.likelihood):
+            if site in theirs:
                 continue
-            sentence = f"The constant `{site.text}` ({value:.6g}) cancels no prior's mass, so it was kept."
-            if 0 < -value / (ledger.balance or math.inf) <= 2:
+            if not math.isfinite(value):
+                kind = self.doubts if ledger.balance or site.normaliser else self.notes
+                kind.append(f"The constant `{site.text}` is not known, and may be the prior's. {REMEDY}")
+            elif not site.normaliser:
+                loose.append(site)
+            elif not ledger.cancel(value, site.beside):
+                ledger.add(site.text, value)
+        for site in ledger.cancel_any({site: constants[site] for site in loose}):
+            sentence = f"The constant `{site.text}` cancels no prior's mass, so it was kept."
+            if 0 < -constants[site] / (ledger.balance or math.inf) <= 2:
                 self.doubts.append(f"{sentence} If it is meant to normalise a prior, remove it. {REMEDY}")
-            else:
+            elif not (self.found.doubts or (site.from_data and self.found.likelihood)):
                 self.notes.append(sentence)
+        for site in theirs:
+            if math.isfinite(constants[site]) and ledger.cancel(constants[site], tolerance=EXACT):
+                self.doubts.append(
+                    f"The constant `{site.text}` was taken to normalise a prior, which it does exactly, but "
+                    f"it may belong to the likelihood. {REMEDY}"
+                )
 
     def check_rejections(self, conditions: list[Value]) -> None:
         points = Points(self.found.bounds, np.random.default_rng(0).normal(0, 2, (11, 200)))
@@ -107,12 +108,8 @@ class Report:
         for statement, context in statements(tree.model, Context()):
             for call in (part for argument in statement.args for part in argument.walk()):
                 allowed = call.kind == "density" and not context.tests and last_argument_range(family(call))
-                value = (
-                    variables.get(call.args[-1].name)
-                    if allowed and call.args[-1].kind == "variable"
-                    else None
-                )
-                prior = self.found.priors.get(value.args[0]) if type(value) is Node and value.args else None
+                given = elements(variables.get(str(call.args[-1]))) if allowed else []
+                prior = self.found.priors.get(given[0].args[0]) if given and given[0] else None
                 if allowed and prior and (stated := univariate(prior.terms[0])):
                     unit = prior.subjects[0]
                     kept = stated.log_mass(*overlap((unit.lower, unit.upper), allowed))
@@ -123,12 +120,12 @@ class Report:
                         )
 
     def corrections(self) -> Iterator[str]:
-        if abs(self.ledger.balance) < 1e-6:
+        if abs(self.ledger.balance) < EXACT:
             return
-        for names, value in self.ledger.by_name().items():
-            site = self.found.sites.get(names[0])
+        for name, value in self.ledger.by_name().items():
+            site = self.found.sites.get(name)
             aside = f" (with `{site.text}`, and no Jacobian beyond what is written)" if site else ""
-            yield f"The prior on {_names(names)}{aside} has log mass {value:.6g}, which was subtracted."
+            yield f"The prior on `{name}`{aside} has log mass {value:.6g}, which was subtracted."
 
     def log_mass(self) -> Estimate:
         return Estimate(

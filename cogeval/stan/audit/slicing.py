@@ -10,7 +10,7 @@ from dataclasses import replace
 from cogeval.stan.audit.flow import Context, Facts, Roles, named, statements
 from cogeval.stan.audit.library import SCALAR
 from cogeval.stan.audit.symbols import Site
-from cogeval.stan.audit.syntax import ONE, Expression, Statement, Tree
+from cogeval.stan.audit.syntax import ADDS_TO_TARGET, ONE, Expression, Statement, Tree
 
 _LOOPS = ("for", "while")
 _COURSE = ("if", "break", "continue")  # statements that only steer others
@@ -52,13 +52,13 @@ class Slicer:
         for statement, _ in roles.statements:
             if statement.kind == "target":
                 self.collect(statement.args[0])
-        lengths = named(roles.facts(*(size for each in tree.data for size in each.sizes[:1])), "data")
-        dimensions = named(roles.facts(*(size for each in tree.parameters for size in each.sizes)), "data")
+        lengths = roles.data(*(size for each in tree.data for size in each.sizes[:1]))
+        dimensions = roles.data(*(size for each in tree.parameters for size in each.sizes))
         self.neutral = dimensions - lengths  # sizes that say nothing about the observations
-        self.observations = {  # arrays as long as the data, and not as any parameter
-            each.name for each in tree.data if named(roles.facts(*each.sizes[:1]), "data") - dimensions
-        }
-        self.outcomes = roles.outcomes | self.observations | (lengths - dimensions)
+        # Arrays with a size that no parameter has; and counts.
+        self.observations = {each.name for each in tree.data if roles.data(*each.sizes) - dimensions}
+        counts = {each.name for each in tree.data if each.type == "int" and not each.sizes} - dimensions
+        self.outcomes = roles.outcomes | self.observations | counts
 
     def is_accumulator(self, summand: Expression) -> bool:
         if summand.kind == "function":
@@ -73,8 +73,8 @@ class Slicer:
                     self.collect(assigned)
 
     def has_effect(self, expression: Expression) -> bool:
-        calls = (part.name for part in expression.walk() if part.kind == "function")
-        return any(self.tree.functions[name].adds_to_target for name in calls)
+        calls = (part.name for part in expression.walk() if part.kind in ("function", "builtin"))
+        return any(name.endswith(ADDS_TO_TARGET) for name in calls)
 
     def is_likelihood(self, value: Expression, within: frozenset[str] = frozenset()) -> bool:
         """Whether a sum holds nothing but densities of data, or mixtures of them."""
@@ -99,9 +99,7 @@ class Slicer:
             return replace(mention, args=(self.roles.variate(call),)) if self.whole else mention
         rewritten = replace(expression, args=tuple(map(self.rewrite, expression.args)))
         if expression.kind == "density":  # of parameters, perhaps mixed with data as missing values are
-            facts = self.roles.facts(expression.args[0])
-            names = self.roles.described(expression) if named(facts, "data") else ()
-            return replace(rewritten, data=frozenset(names))
+            return replace(rewritten, data=frozenset(self.roles.described(expression)))
         return rewritten
 
     def label(self, value: Expression, context: Context) -> Expression:
@@ -118,31 +116,30 @@ class Slicer:
                 return replace(part, args=tuple(map(wrap, part.args)))
             if self.is_likelihood(part) and named(roles.facts(part), "likelihood"):
                 return _likelihood(roles.facts(part))
+            calls = list(part.walk())
+            variates = [call.args[0] for call in calls if call in roles.priors]
             if part not in own:
-                return self.site(part, shared)
-            if variates := [call.args[0] for call in part.walk() if call in roles.priors]:
-                return self.site(part, roles.facts(*variates) - roles.steering(*variates))
-            return self.site(part, formula if roles.varies(part) else shared | roles.facts(part))
+                facts = shared
+            elif variates:
+                facts = roles.facts(*variates) - roles.steering(*variates)
+            else:
+                facts = formula if roles.varies(part) else shared | roles.facts(part)
+            data = named(facts, "data", "steer")
+            site = Site(
+                str(part),
+                statement=value,
+                beside=frozenset(named(formula, "parameter")),
+                from_data=bool(data - self.neutral or named(facts, "likelihood")),
+                from_outcome=bool(data & self.outcomes),
+                normaliser=not variates and any(map(roles.is_normaliser, calls)),
+            )
+            cheap = not (roles.varies(part) or context.loop) and part.type in ("UInt", "UReal")
+            followed = self.whole or cheap or site.normaliser or part not in own or self.has_effect(part)
+            if followed or any(map(self.has_gaps, variates)) or not data & self.observations:
+                return Expression("site", site, (self.rewrite(part),))
+            return Expression("site", site, (Expression("formula", frozenset(roles.parameters(part))),))
 
         return wrap(value)
-
-    def site(self, summand: Expression, facts: Facts) -> Expression:
-        roles, calls = self.roles, list(summand.walk())
-        data = named(facts, "data", "steer")
-        is_density = any(call in roles.priors for call in calls)
-        site = Site(
-            str(summand),
-            from_data=bool(data - self.neutral or named(facts, "likelihood")),
-            from_outcome=bool(data & self.outcomes),
-            normaliser=not is_density and any(map(roles.is_normaliser, calls)),
-        )
-        # Only a density's variate can mix observed and missing values, which have to be told apart.
-        gaps = any(self.has_gaps(call.args[0]) for call in calls if call in roles.priors)
-        followed = gaps or site.normaliser or self.is_accumulator(summand) or self.has_effect(summand)
-        if data & self.observations and not (followed or self.whole):
-            parameters = frozenset(named(roles.facts(summand), "parameter"))
-            return Expression("site", site, (Expression("formula", parameters),))
-        return Expression("site", site, (self.rewrite(summand),))
 
     def has_gaps(self, variate: Expression, within: frozenset[str] = frozenset()) -> bool:
         """Whether a variate may hold parameters themselves, as a vector with missing values does."""

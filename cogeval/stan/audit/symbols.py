@@ -41,6 +41,8 @@ class Site:
     """A summand in the program's text."""
 
     text: str
+    statement: object = None
+    beside: frozenset[str] = frozenset()  # the parameters in that statement
     from_data: bool = False
     from_outcome: bool = False  # uses the observations or their number
     normaliser: bool = False  # holds the distribution function of one of the priors

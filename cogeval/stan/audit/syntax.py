@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+ADDS_TO_TARGET = ("_lp", "_jacobian")  # how the names of such functions end
 OPERATORS = {
     "Plus": "+", "Minus": "-", "Times": "*", "Divide": "/", "IntDivide": "%/%", "Modulo": "%", "Pow": "^",
     "EltTimes": ".*", "EltDivide": "./", "EltPow": ".^", "Less": "<", "Leq": "<=", "Greater": ">",
@@ -100,7 +101,6 @@ class Function:
 
     arguments: tuple[str, ...]
     body: tuple[Statement, ...]
-    adds_to_target: bool
 
 
 @dataclass(frozen=True)
