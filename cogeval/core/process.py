@@ -24,7 +24,9 @@ _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLI
 _START = f"""
 import signal, sys
 signal.signal({signal.SIGINT.value}, lambda *_: None)
-sys.path[:] = sys.argv[1:]
+sys.path.insert(0, sys.argv[1])
+import cogeval  # the parent's copy, whatever else of that name is on the path
+sys.path[:] = sys.argv[2:]
 from {__name__} import serve
 serve()
 """
@@ -35,7 +37,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [_interpreter(), "-c", _START, *map(str, sys.path)],
+            [_interpreter(), "-P", "-c", _START, *map(str, [Path(__file__).parents[2], *sys.path])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | dict.fromkeys(_THREADS, "1"),
