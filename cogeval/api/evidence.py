@@ -9,7 +9,7 @@ from cogeval.api.estimation import Plan, named_models, read_settings
 from cogeval.core.arguments import as_choice, as_list, as_number, as_seed
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash
-from cogeval.evidence.comparison import aligned, bayes_factor_table, comparison_table, rivals, rows_of
+from cogeval.evidence.comparison import aligned, bayes_factor_table, comparison_tables, rivals, rows_of
 from cogeval.evidence.methods import METHODS
 from cogeval.evidence.problem import Settings
 from cogeval.evidence.results import BayesFactor, Comparison, Evidence, Validation, estimate_columns
@@ -215,12 +215,7 @@ def compare(
         evidence = aligned([pd.DataFrame(rows) for rows in plan.run([method], workers, executor)])
         run = plan.record(method=method)
     run["settings"].update(baseline=baseline, prior_probabilities=priors)
-    tables = {
-        "comparison": comparison_table(evidence, baseline, priors),
-        "bayes_factors": bayes_factor_table(evidence, baseline),
-        "evidence": evidence,
-    }
-    return Comparison(tables, run)
+    return Comparison(comparison_tables(evidence, baseline, priors), run)
 
 
 def validate(

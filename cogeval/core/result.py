@@ -69,6 +69,9 @@ class Result:
     def __repr__(self) -> str:
         return self.summary()
 
+    # Notebooks call these on the result itself: the one look-up against the direction of imports.
+    def _repr_markdown_(self) -> str:
+        return import_module("cogeval.api.output").notebook_markdown(self)
+
     def _repr_html_(self) -> str:
-        # Notebooks call this on the result itself: the one look-up against the direction of imports.
         return import_module("cogeval.api.output").notebook_html(self)

@@ -146,7 +146,17 @@ def bayes_factor_table(evidence: pd.DataFrame, baseline: str) -> pd.DataFrame:
     return pd.DataFrame(factors)
 
 
-def comparison_table(evidence: pd.DataFrame, baseline: str, priors: Mapping[str, float]) -> pd.DataFrame:
+def comparison_tables(
+    evidence: pd.DataFrame, baseline: str, priors: Mapping[str, float]
+) -> dict[str, pd.DataFrame]:
+    return {
+        "comparison": _probability_table(evidence, baseline, priors),
+        "bayes_factors": bayes_factor_table(evidence, baseline),
+        "evidence": evidence,
+    }
+
+
+def _probability_table(evidence: pd.DataFrame, baseline: str, priors: Mapping[str, float]) -> pd.DataFrame:
     table = []
     for rows in rivals(evidence):
         log_odds = np.array([row["log_ml"] + math.log(priors[row["model"]]) for row in rows])

@@ -13,6 +13,9 @@ DENSE_LIMIT = 1500  # parameters; above it only the diagonal of the covariance i
 MOMENT_LIMIT = 200  # parameters; above it moments are too noisy to beat a fit with gradients
 MIXTURE_DRAWS = 3000
 MIXTURE_DF = 12.0
+WIDE_SHARE = 0.15
+WIDE_LIMIT = 32  # parameters; in more, a wider copy lands nowhere near the posterior
+EXACT = 1e-8
 CLOSE_ENOUGH = 0.01  # variance of the log ratio below which a mixture does not repay its fitting
 
 
@@ -31,14 +34,17 @@ def fit_proposal(
         if mapped_misfit < 0.9 * misfit:
             points, values = mapped, values - jacobian
             misfit, best = mapped_misfit, replace(single, margins=maps)
-    size, dimension = points.shape
+    (size, dimension), core = points.shape, best.components
     # A component needs many draws for each of its parameters.
     count = min(6, min(size, MIXTURE_DRAWS) // (3 * (dimension + 1) * (dimension + 2) + 100))
     if mixture and misfit > CLOSE_ENOUGH and count > 1:
         several = _mixture(points[:: math.ceil(size / MIXTURE_DRAWS)], best, count)
         if np.var(values - several.log_density(points)) < 0.8 * misfit:
-            return replace(several, margins=best.margins)
-    return best
+            best = replace(several, margins=best.margins)
+    # Without a safeguard, mass in a tail that no draw has shown would be missing from value and error alike.
+    return (
+        best.with_wider(core, WIDE_SHARE) if mixture and misfit > EXACT and dimension <= WIDE_LIMIT else best
+    )
 
 
 def _single(points: np.ndarray, values: np.ndarray, gradients: np.ndarray | None) -> tuple[float, Proposal]:
@@ -123,7 +129,7 @@ def _student_variance(radii: np.ndarray, dimension: int, df: float) -> float:
 
 
 def _mixture(points: np.ndarray, single: Proposal, count: int) -> Proposal:
-    """EM from slices along the least normal direction, with a share kept for the single fit's tails."""
+    """EM from slices along the least normal direction."""
     whole = single.components[0]
     standard = (points - whole.centre) @ np.atleast_2d(whole.inverse).T
     size, dimension = standard.shape
@@ -141,7 +147,7 @@ def _mixture(points: np.ndarray, single: Proposal, count: int) -> Proposal:
     parts = [
         Ellipse.of(whole.place(part.centre[None])[0], np.atleast_2d(whole.root) @ part.root) for part in parts
     ]
-    return Proposal((*parts, whole.scaled(1.5)), np.append(0.95 * mixture.weights, 0.05), MIXTURE_DF)
+    return Proposal(tuple(parts), mixture.weights, MIXTURE_DF)
 
 
 def _least_normal_axis(standard: np.ndarray) -> np.ndarray:

@@ -6,9 +6,8 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special
 
-from cogeval.evidence.modes import around_modes
 from cogeval.evidence.problem import Estimate, NotApplicableError, Posterior, Settings
-from cogeval.evidence.proposal import SCRAMBLES, Proposal
+from cogeval.evidence.proposal import SCRAMBLES, Ellipse, Proposal
 
 MAX_PARETO_K = 0.7
 MIN_EFFECTIVE = 400
@@ -18,10 +17,11 @@ def laplace_importance(posterior: Posterior, settings: Settings, seed: int) -> E
     modes = posterior.modes()
     if not modes:
         raise NotApplicableError("No smooth mode was found for a Laplace fit.")
-    near = around_modes(modes, df=3.0 + posterior.dimension / 2)
-    # A wider copy reaches the shoulders that curvature at the mode says nothing of.
-    wide = tuple(part.scaled(1 + 4 / posterior.dimension) for part in near.components)
-    proposal = Proposal(near.components + wide, np.outer([0.8, 0.2], near.weights).ravel(), near.df)
+    # Every mode keeps a share, in case its mass was underestimated.
+    shares = 0.9 * special.softmax([mode.log_mass for mode in modes]) + 0.1 / len(modes)
+    ellipses = tuple(Ellipse.of(mode.point, mode.factor) for mode in modes)
+    near = Proposal(ellipses, shares, df=3.0 + posterior.dimension / 2)
+    proposal = near.with_wider(near.components, 0.25)
     rng = np.random.default_rng(seed)
     size = 2048
     while True:

@@ -47,12 +47,6 @@ def notable(modes: list[Mode]) -> list[Mode]:
     return [mode for mode in modes if mode.log_mass > modes[0].log_mass + math.log(NOTABLE)]
 
 
-def around_modes(modes: list[Mode], df: float) -> Proposal:
-    """A mixture in which every mode keeps a share, in case its mass was underestimated."""
-    shares = 0.9 * special.softmax([mode.log_mass for mode in modes]) + 0.1 / len(modes)
-    return Proposal(tuple(map(_ellipse, modes)), shares, df)
-
-
 def covering(proposal: Proposal, modes: Sequence[Mode]) -> Proposal:
     """The proposal, with a component for each minor mode where it is thin because draws seldom go there."""
     for mode in modes[1 : 1 + MAX_COVERED]:
@@ -112,24 +106,34 @@ def _climb(posterior: Posterior, start: np.ndarray) -> tuple[float, np.ndarray]:
     return -end.fun, end.x
 
 
-def _approximate(posterior: Posterior, point: np.ndarray, rng: np.random.Generator) -> Mode | None:
-    """The normal approximation, or None where the point is no smooth maximum (a wall, a funnel's neck)."""
-    dimension = len(point)
-    steps = 1e-5 * (1 + np.abs(point))
-    _, gradients = posterior.value_and_gradient(
-        np.vstack([point, point + np.diag(steps), point - np.diag(steps)])
-    )
+def _laplace(posterior: Posterior, point: np.ndarray, steps: np.ndarray) -> Ellipse | None:
+    """From the gradient's central differences; None unless the point is within reach of a maximum."""
+    _, gradients = posterior.value_and_gradient(np.vstack([point + np.diag(steps), point - np.diag(steps)]))
     if not np.isfinite(gradients).all():
         return None
-    curvature = (gradients[1 + dimension :] - gradients[1 : 1 + dimension]) / (2 * steps[:, None])
+    above, below = np.split(gradients, 2)
+    curvature = (below - above) / (2 * steps[:, None])
     try:
         factor = np.linalg.cholesky(np.linalg.inv((curvature + curvature.T) / 2))
     except np.linalg.LinAlgError:
         return None
-    remaining = gradients[0] @ factor  # Newton's step, in standard deviations
-    if not remaining @ remaining < 1:
+    remaining = np.diag(above + below) / 2 @ factor  # Newton's step, in standard deviations
+    return Ellipse.of(point + factor @ remaining, factor) if remaining @ remaining < 1 else None
+
+
+def _approximate(posterior: Posterior, point: np.ndarray, rng: np.random.Generator) -> Mode | None:
+    """The normal approximation, or None where the point is no smooth maximum (a wall, a funnel's neck)."""
+    dimension = len(point)
+    ellipse = _laplace(posterior, point, 1e-5 * (1 + np.abs(point)))
+    if ellipse is None:
         return None
-    ellipse = Ellipse.of(point + factor @ remaining, factor)
+    for _ in range(8):
+        # At a kink, a short step sees a sharp bend. Over one standard deviation the density must fall.
+        spread = np.linalg.norm(ellipse.root, axis=1)
+        sides = posterior.log_density(np.vstack([point + ellipse.root.T, point - ellipse.root.T]))
+        if (posterior.log_density(point[None]) - sides.reshape(2, -1).mean(axis=0)).min() > 0.15:
+            break
+        ellipse = _laplace(posterior, point, 3 * spread) or ellipse
     standard = rng.standard_normal((PROBES, dimension))
     probes = ellipse.place(standard)
     heights = log_student((standard**2).sum(axis=1), dimension, math.inf) - ellipse.log_volume
@@ -139,4 +143,4 @@ def _approximate(posterior: Posterior, point: np.ndarray, rng: np.random.Generat
         return None
     low, middle, high = np.percentile(weights[inside], [7, 50, 93])
     log_mass = special.logsumexp(weights) - math.log(PROBES)
-    return Mode(ellipse.centre, factor, float(log_mass), (high - low) / 3, probes[weights >= middle])
+    return Mode(ellipse.centre, ellipse.root, float(log_mass), (high - low) / 3, probes[weights >= middle])

@@ -1,7 +1,8 @@
 """The proposal distribution: a mixture of multivariate t densities, sampled by scrambled Sobol points."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -63,6 +64,15 @@ class Proposal:
     @property
     def dimension(self) -> int:
         return len(self.components[0].centre)
+
+    def with_wider(self, cores: Sequence[Ellipse], share: float) -> "Proposal":
+        """With `share` of the weight on wide copies of the cores, for shoulders and tails that they miss."""
+        step = 1 + 1.5 / math.sqrt(self.dimension)
+        wide = tuple(core.scaled(scale) for scale in (step, step**2) for core in cores)
+        extra = np.repeat([0.7, 0.3], len(cores)) * share / len(cores)
+        return replace(
+            self, components=self.components + wide, weights=np.append(self.weights * (1 - share), extra)
+        )
 
     def squared_radii(self, points: np.ndarray) -> np.ndarray:
         """Components x points."""

@@ -1,13 +1,10 @@
 """The grid integrator, placed on a posterior by its modes."""
 
-from functools import partial
 
 import numpy as np
 
 from cogeval.evidence.grid import MAX_DIMENSION, integrate
-from cogeval.evidence.modes import around_modes
 from cogeval.evidence.problem import Estimate, NotApplicableError, Posterior, Settings
-from cogeval.evidence.proposal import log_sum
 
 
 def grid_around_modes(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
@@ -20,16 +17,5 @@ def grid_around_modes(posterior: Posterior, settings: Settings, seed: int) -> Es
     modes = posterior.modes()
     if not modes:
         return integrate(posterior.log_density, -edge, edge)
-    # A grid for each mode, on the part of the density that the mode's own bump accounts for.
-    bumps = around_modes(modes, df=4.0)
-
-    def part(k: int, points: np.ndarray) -> np.ndarray:
-        terms = bumps.log_terms(bumps.squared_radii(points))
-        return posterior.log_density(points) + terms[k] - log_sum(terms)
-
-    return Estimate.summed(
-        [
-            integrate(partial(part, k), -edge, edge, centre=mode.point, scale=mode.factor)
-            for k, mode in enumerate(modes)
-        ]
-    )
+    centres, scales = np.array([mode.point for mode in modes]), np.array([mode.factor for mode in modes])
+    return integrate(posterior.log_density, -edge, edge, centre=centres, scale=scales)

@@ -5,7 +5,7 @@ from typing import Any, Self
 import pandas as pd
 
 from cogeval.core.result import Result
-from cogeval.evidence.comparison import Row, bayes_factor_table, summed_over_people
+from cogeval.evidence.comparison import Row, bayes_factor_table, comparison_tables, summed_over_people
 from cogeval.evidence.problem import Estimate, Problem
 
 DIAGNOSTICS = ("draws", "rhat", "ess", "divergences", "overlap")
@@ -106,6 +106,14 @@ class Comparison(_Estimates):
     kind = "comparison"
     title = "Model comparison"
     shown = (*_WHO, "model", "log_ml", "error", "log_bf", "log_bf_error", "probability", "status")
+
+    def total(self) -> Self:
+        """The comparison on all people together, if one model holds for them all."""
+        settings = self.run["settings"]
+        evidence = summed_over_people(self.tidy("evidence"))
+        return type(self)(
+            comparison_tables(evidence, settings["baseline"], settings["prior_probabilities"]), self.run
+        )
 
 
 class Validation(Result):

@@ -10,8 +10,9 @@ from cogeval.evidence.modes import allow_for_missed
 from cogeval.evidence.problem import Draws, Estimate, Posterior, Settings
 
 FIRST_DRAWS = 4000
-POINTS_PER_DRAW = 8  # a proposal point needs one density, where a draw needs many gradients
-MAX_NUMBERS = 10**8  # in the draws, which bounds the memory
+# A proposal point needs one density where a draw needs many gradients, so a hard problem gets more points.
+FIRST_POINTS_PER_DRAW, LATER_POINTS_PER_DRAW = 8, 32
+MAX_NUMBERS = 3 * 10**7  # in the draws, and ten times as many in the points, which bounds the memory
 PATIENCE = 3  # rounds that an unreliable estimate gets to recover
 
 
@@ -20,33 +21,31 @@ def bridge_until_precise(
 ) -> Estimate:
     """Sample with `sample`, which has the form of `Posterior.sample`, until the tolerance or the budget."""
     budget = min(settings.max_draws, MAX_NUMBERS // posterior.dimension)
-    more = math.ceil(min(FIRST_DRAWS, budget) / settings.chains)
-    draws, doubts = None, 0
-    felt = 1 if warp else 1 / (1 + POINTS_PER_DRAW)  # the proposal points cover the rest of a minor mode
+    draws = sample(math.ceil(min(FIRST_DRAWS, budget) / settings.chains), chains=settings.chains, seed=seed)
+    modes, per_draw, doubts = posterior.modes(), float(FIRST_POINTS_PER_DRAW), 0
     with progress(label="Posterior draws") as bar:
         while True:
-            step = derive_seed(seed, 0 if draws is None else draws.points.shape[1])
-            new = sample(more, chains=settings.chains, seed=step)
-            modes = posterior.modes()
-            draws = new if draws is None else draws.extended(new)
-            estimate = bridge(
-                draws,
-                posterior.log_density,
-                warp=warp,
-                points_per_draw=POINTS_PER_DRAW,
-                seed=step,
-                modes=modes,
-            )
-            estimate = allow_for_missed(estimate, modes, draws.points, felt=felt)
-            bar.update(new.points[..., 0].size)
-            doubts += bool(estimate.reasons)
             chains, length, _ = draws.points.shape
-            # Aim past the tolerance, so that stopping seldom hinges on a lucky estimate of the error.
-            growth = 3 if estimate.reasons else min(6, 1.3 * (estimate.error / settings.tolerance) ** 2)
-            more = min(math.ceil(length * max(growth - 1, 0.5)), budget // chains - length)
-            precise = not estimate.reasons and estimate.error <= settings.tolerance
-            if precise or more < 1 or (estimate.reasons and doubts >= PATIENCE):
+            step = derive_seed(seed, length, per_draw)
+            estimate = bridge(
+                draws, posterior.log_density, warp=warp, points_per_draw=per_draw, seed=step, modes=modes
+            )
+            # The proposal points cover a minor mode, but for the draws' share in the estimate.
+            estimate = allow_for_missed(estimate, modes, draws.points, felt=1 if warp else 1 / (1 + per_draw))
+            bar.update(chains * length - bar.n)
+            doubts += bool(estimate.reasons)
+            if doubts >= PATIENCE if estimate.reasons else estimate.error <= settings.tolerance:
                 return estimate
+            # Aim past the tolerance, so that stopping seldom hinges on a lucky estimate of the error.
+            growth = 3 if estimate.reasons else min(12, 1.25 * (estimate.error / settings.tolerance) ** 2)
+            if per_draw == FIRST_POINTS_PER_DRAW and not estimate.reasons:
+                growth /= math.sqrt(LATER_POINTS_PER_DRAW / FIRST_POINTS_PER_DRAW)
+            more = min(math.ceil(length * max(growth - 1, 0.25)), budget // chains - length)
+            if more < 1:
+                return estimate
+            draws = draws.extended(sample(more, chains=settings.chains, seed=step))
+            if not estimate.reasons:
+                per_draw = min(LATER_POINTS_PER_DRAW, 10 * MAX_NUMBERS / draws.points.size)
 
 
 def nuts_bridge(posterior: Posterior, settings: Settings, seed: int) -> Estimate:

@@ -102,6 +102,7 @@ def users_toolchain() -> Toolchain:
 
 
 def _in_environment(prefix: Path) -> Toolchain:
+    prefix = prefix.resolve()  # caches that link to one environment then share what is built with it
     return _inspect((prefix / "Library" if os.name == "nt" else prefix) / "bin" / "cmdstan", prefix)
 
 

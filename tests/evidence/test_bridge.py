@@ -139,10 +139,18 @@ def test_one_stuck_chain_among_many_parameters_is_unreliable():
     assert run(draws, normal).status == "unreliable"
 
 
+def test_many_skewed_parameters():
+    draws = np.log(np.random.default_rng(9).gamma(0.3, size=(4, 1000, 50)))
+    assert_near(run(draws, lambda x: (0.3 * x - np.exp(x) - special.gammaln(0.3)).sum(axis=1)), 0)
+
+
 def test_too_little_overlap_is_unreliable():
-    draws = np.log(np.random.default_rng(9).gamma(0.3, size=(4, 100, 150)))
-    result = run(draws, lambda x: (0.3 * x - np.exp(x) - special.gammaln(0.3)).sum(axis=1))
-    assert result.status == "unreliable"
+    draws = np.random.default_rng(9).normal(size=(4, 100, 120))
+    draws[..., 60:] = draws[..., :60] ** 2 + 0.3 * draws[..., 60:]  # sixty bananas
+    result = run(
+        draws, lambda x: normal(x[:, :60]) + stats.norm.logpdf(x[:, 60:], x[:, :60] ** 2, 0.3).sum(axis=1)
+    )
+    assert "overlap too little" in result.reason
 
 
 @pytest.mark.parametrize(("centre", "scale"), [(0.3, 1), (0, 1.2), (0, 0.85)])

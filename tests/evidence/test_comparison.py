@@ -63,6 +63,7 @@ def test_people_are_matched_by_name_and_summed_beside_a_pooled_model():
     factors = ce.bayes_factor(first, second)
     assert factors.log_bf.tolist() == [2, 5]
     assert (factors.total().log_bf, factors.total().error) == (7, pytest.approx(0.02))
+    assert ce.compare([second, first]).total().tidy()["log_bf"].tolist() == [0, 7]
     assert ce.bayes_factor(first, evidence(row("pooled", -4, data_hash=f"{10:016x}"))).log_bf == 1
 
 

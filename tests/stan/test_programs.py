@@ -73,9 +73,9 @@ def test_prior_data_divides_by_a_mass_that_cannot_be_read():
 def test_eight_schools_samples_on_until_the_tolerance():
     case = eight_schools()
     assert case.truth == pytest.approx(-31.311347, abs=1e-6)
-    result = case.estimate(1, tolerance=0.002)
+    result = case.estimate(1, tolerance=0.001)
     assert_near(result, case.truth)
-    assert result.error <= 0.002
+    assert result.error <= 0.001
     assert result.tidy()["draws"][0] > 4000
     assert case.estimate(1, tolerance=1e-5, max_draws=5000).tidy()["draws"][0] == 5000
 
