@@ -15,10 +15,8 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def progress(
-    iterable: Iterable[Any] | None = None, *, total: int | None = None, label: str
-) -> tqdm:
+def progress(iterable: Iterable[Any] | None = None, *, total: int | None = None, label: str) -> tqdm:
     """Return a progress bar that appears only once the step has taken a while."""
     from tqdm import tqdm
 
-    return tqdm(iterable, total=total, desc=label, delay=2.0, file=sys.stderr)
+    return tqdm(iterable, total=total, desc=label, delay=2.0, mininterval=1.0, file=sys.stderr)

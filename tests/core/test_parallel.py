@@ -123,7 +123,8 @@ def test_a_script_without_a_guard_in_an_embedded_python(tmp_path):
     done = subprocess.run(
         [sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=120
     )
-    assert (done.stdout, done.stderr) == ("2\n", "")
+    assert done.stdout == "2\n"
+    assert all(line.startswith("test:") for line in done.stderr.splitlines() if line)  # progress alone
 
 
 def test_from_rscript_python_work_is_shared_and_r_functions_stay():
