@@ -179,6 +179,5 @@ def analyse(
     method = quickest(None, list(models.values()), data)
     compared = compare(models, data, method=method, **shared)
     fitted = fit(models["GCM"], data, **shared)
-    run = fitted.run | {"title": "Generalized context model", "notes": compared.run.get("notes", [])}
-    run["settings"] = compared.run["settings"] | record(models, data, seed)["settings"] | {"method": method}
-    return Result({**compared.frames(), **fitted.frames()}, run)
+    run = compared.run | {"title": "Generalized context model", "inputs": data.run["inputs"]}
+    return type(compared)({**compared.frames(), **fitted.frames()}, run)

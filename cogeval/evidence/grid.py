@@ -9,6 +9,7 @@ See Trefethen & Weideman (2014), SIAM Review 56, 385-458.
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -166,7 +167,7 @@ def check_dimension(dimension: int) -> None:
         )
 
 
-def _constrain(z: np.ndarray, lower: float, upper: float) -> tuple[np.ndarray, np.ndarray]:
+def _constrain(z: Any, lower: float, upper: float) -> tuple[np.ndarray, np.ndarray]:
     """Values between the bounds, and the log Jacobian."""
     if math.isfinite(lower) and math.isfinite(upper):
         left, right = -np.logaddexp(0, -z), -np.logaddexp(0, z)

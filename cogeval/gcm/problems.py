@@ -43,6 +43,7 @@ class Case:
                 data_hash=digest,
                 posterior=partial(_posterior, program, target),
                 constant=constant,
+                checked_by="by construction",
                 grid=partial(_grid, target, constant),
                 unit_cube=partial(_unit_cube, target, constant),
             )

@@ -71,7 +71,10 @@ def test_bayes_factors_are_calibrated(frame):
     assert found.tidy("calibration")["p_value"].min() > 0.01
     shares = found.tidy().set_index(["true_model", "model"])["estimate"]
     assert shares.groupby("true_model").sum().tolist() == pytest.approx([1, 1])
-    assert shares["GCM", "GCM"] + shares["GCM_opt", "GCM_opt"] > 1.2
+    # The winner is the true model as often as its own probability says.
+    promised = found.tidy("simulations").groupby(["true_model", "simulation"])["probability"].max().mean()
+    hits = (shares["GCM", "GCM"] + shares["GCM_opt", "GCM_opt"]) / 2
+    assert hits == pytest.approx(promised, abs=3 * np.sqrt(promised * (1 - promised) / 120))
 
 
 def test_the_calibration_test_sees_wrong_probabilities():

@@ -122,7 +122,7 @@ def test_the_mass_of_an_optimal_prior_with_several_modes(dimensions):
     rows = rows.assign(stimulus=range(8), category=np.where(a ^ b, "A", "B"), n_A=1, n_B=1)
     (problem,) = ce.GCM(r=1, attention=ce.OptimalAttention(40, c=4)).problems(rows)
     x, rng, logs = rows.filter(regex="dim_").to_numpy(), np.random.default_rng(1), []
-    for _ in range(10):
+    for _ in range(24):
         w = rng.dirichlet(np.full(dimensions, 0.3), 40_000) + 1e-300
         similarity = np.exp(-4 * np.abs(x[:, None] - x) @ w.T)
         own = (similarity * ((a ^ b)[:, None] == a ^ b)[..., None]).sum(axis=1) / similarity.sum(axis=1)
