@@ -105,3 +105,15 @@ def test_the_bounds_probabilities_are_calibrated(individuals):
         np.digitize(stated, [0.1, 0.3, 0.5])
     )
     np.testing.assert_allclose(bins["happened"].mean(), bins["stated"].mean(), atol=0.03)
+
+
+def test_a_multiple_choice_does_not_show_in_the_list_of_combinations():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"participant": np.repeat(np.arange(4), 6), "trial": np.tile(np.arange(6), 4)})
+    frame = frame.assign(task=frame["trial"] % 3, options="a|b|c", response_type="multiple-choice")
+    frame["response"] = rng.choice(["a", "b", "c"], len(frame))
+    changed = frame.copy()
+    changed.loc[4, "response"] = "a|b"  # which nobody else gives
+    before, after = (probabilities(one, ["mlp"], "adaption")[0] for one in (frame, changed))
+    np.testing.assert_array_equal(before[:5], after[:5])
+    assert (before[5] != after[5]).any()
