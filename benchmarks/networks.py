@@ -100,7 +100,7 @@ def seeds() -> None:
 
 
 def others() -> None:
-    """The bound against every other model on the other data, as paired differences."""
+    """The bound against every other model on the other data in ten folds, as paired differences."""
     folder = Path(os.environ["COGEVAL_DATA"])
     gcm = ce.GCM(gamma=ce.priors.LogNormal(), bias=ce.priors.Dirichlet())
     sets = {folder / "trials" / f"{name}.csv": {} for name in OTHERS}
@@ -110,7 +110,7 @@ def others() -> None:
     for path, more in sets.items():
         trials = ce.read_trials(path)
         names = ["bound", *PAPER, "ubcf", "portfolio", *applicable(trials)]
-        people = ce.benchmark(trials, {name: name for name in names} | more, seed=1).participants()
+        people = ce.benchmark(trials, {name: name for name in names} | more, folds=10, seed=1).participants()
         columns = {}
         for metric in ("accuracy", "log_loss"):
             wide = people.pivot(index="participant", columns="model", values=metric)
