@@ -1,4 +1,7 @@
-"""What a second core gains on long jobs, beside the most it can: `python -m benchmarks.parallel`."""
+"""What a second core gains on long jobs, beside the most it can: `python -m benchmarks.parallel`.
+
+An argument, `user` or `Stan`, runs only that job.
+"""
 
 import subprocess
 import sys
@@ -29,17 +32,19 @@ def spin(copies: int) -> None:
 def main() -> None:
     trials = ce.datasets.simulated_reasoners(128)
     design = ce.datasets.nosofsky1989("size")
-    data = ce.simulate(ce.GCM(), design, trials=8, participants=60, seed=1)
+    data = ce.simulate(ce.GCM(), design, trials=8, participants=120, seed=1)
     ce.marginal_likelihood(ce.GCM(), design)  # compiles
     jobs = {
         "A user's model on 128 simulated people": lambda **options: ce.benchmark(
             trials, Thinker(), **options
         ),
-        "Stan and the bridge for 60 simulated people": lambda **options: ce.marginal_likelihood(
+        "Stan and the bridge for 120 simulated people": lambda **options: ce.marginal_likelihood(
             ce.GCM(), data, **options
         ),
     }
     for name, job in jobs.items():
+        if not all(word in name for word in sys.argv[1:]):
+            continue
         one, two = (seconds(job, seed=1, workers=workers) for workers in (1, 2))
         print(f"{name}: {one:.1f} s on one core, {two:.1f} s on two, {one / two:.2f}x", flush=True)
     print(f"Two unrelated processes: {2 * seconds(spin, 1) / seconds(spin, 2):.2f}x")

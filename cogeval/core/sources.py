@@ -5,7 +5,6 @@ import functools
 import os
 import re
 import sys
-import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -14,7 +13,7 @@ from cogeval.core.hashing import content_hash, file_hash
 from cogeval.core.paths import shipped
 
 _PACKAGE = Path(__file__).parents[1]
-_STANDARD = sysconfig.get_path("stdlib") + os.sep
+_STANDARD = f"{Path(ast.__file__).parent}{os.sep}"  # sysconfig is wrong about this under reticulate
 _INCLUDE = re.compile(rb"#include\s*(?:\"([^\"\n]+)\"|'([^'\n]+)'|<([^>\n]+)>|([^\s;]+))")
 
 
