@@ -72,7 +72,15 @@ html_page <- function(cells, table, caption, notes) {
   )
 }
 
+# Pandoc drops <sup> in PDF and Word files, so a power becomes maths and a mark stays on the line.
+without_sup <- function(text) {
+  text <- gsub("10<sup>([0-9]+)", "$10^{\\1}$", gsub("10<sup>\u2212([0-9]+)", "$10^{-\\1}$", text))
+  gsub("(?<!\\\\)</?sup>", "", text, perl = TRUE)
+}
+
 markdown_page <- function(cells, table, caption, notes) {
+  cells[] <- without_sup(cells)
+  notes <- without_sup(notes)
   c(sprintf("*%s*", caption), "", knitr::kable(cells, "pipe", align = sides(table)), rbind("", notes))
 }
 

@@ -69,6 +69,14 @@ def test_stan_tensorflow_and_workers_give_pythons_numbers(session):
     assert log_loss == ce.benchmark(trials, "mlp", folds=2, workers=1, seed=1).tidy()["log_loss"][0]
 
 
+def test_work_reaches_other_processes(session):
+    output = session("""
+        result <- marginal_likelihood(GCM(), nosofsky1989(), method = "grid", workers = 2)
+        cat(length(reticulate::import("psutil")$Process()$children()))  # a worker waits a while for more
+    """)
+    assert output == "1"
+
+
 @pytest.mark.parametrize(
     "work",
     [

@@ -142,6 +142,10 @@ def test_awkward_numbers_and_names_print_as_in_python(tmp_path):
     (tmp_path / "script.R").write_text(code)
     rscript("script.R", cwd=tmp_path, LC_ALL="C.UTF-8")
     assert_same_tables(result, tmp_path / "tables")
+    markdown = (tmp_path / "tables" / "bayes_factors.md").read_text(encoding="utf-8")
+    power = re.compile(r"\$10\^\{-?\d+\}\$")
+    assert power.findall(markdown) == power.findall(ce.apa_table(result, table="bayes_factors")) != []
+    assert "sup>" not in markdown
 
 
 def test_the_csv_files_alone_are_enough_but_a_changed_or_empty_folder_is_refused(tmp_path):
