@@ -8,6 +8,7 @@ import pandas as pd
 
 from benchmarks.suite import Case, suite
 from cogeval.core.parallel import run_tasks
+from cogeval.core.progress import say
 
 
 def one_run(case: Case, method: str, seed: int) -> tuple[float, float, bool]:
@@ -19,7 +20,7 @@ def calibrate(case: Case, method: str, seeds: range) -> dict[str, object]:
     runs = run_tasks(partial(one_run, case, method), seeds, label=case.name)
     misses, errors = np.array([run[:2] for run in runs if run[2]]).reshape(-1, 2).T
     z = pd.Series(misses / errors)
-    return {
+    row = {
         "problem": case.name,
         "parameters": case.parameters,
         "ok": f"{len(z)}/{len(runs)}",
@@ -28,6 +29,8 @@ def calibrate(case: Case, method: str, seeds: range) -> dict[str, object]:
         "rms z": round((z**2).mean() ** 0.5, 2),
         "max |z|": round(z.abs().max(), 1),
     }
+    say(str(row))
+    return row
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from importlib import metadata
 
 from cogeval.core import conda
 from cogeval.core.errors import SetupError
-from cogeval.core.paths import cache_dir
+from cogeval.core.paths import cache_dir, shipped
 from cogeval.datasets import local_ragni2016
 from cogeval.stan.toolchain import fetched_toolchain, users_toolchain
 
@@ -86,6 +86,7 @@ def _ragni() -> Finding:
 
 
 def _r() -> Finding:
+    scripts = f"install.R and tables.R are in {shipped('r')}."
     if rscript := shutil.which("Rscript"):
-        return Finding("ok", "R", rscript)
-    return Finding("absent", "R", "Optional: the R package and r/tables.R need Rscript on the PATH.")
+        return Finding("ok", "R", f"{rscript}; {scripts}")
+    return Finding("absent", "R", f"Optional: put Rscript on the PATH. {scripts}")

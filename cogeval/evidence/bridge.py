@@ -203,7 +203,8 @@ def _variance(folds: list[_Fold], draw_terms: list[np.ndarray], point_terms: lis
     first, second = (terms.var() / effective_size(terms) for terms in draw_terms)
     tie = 2 * np.mean([fold.noise for fold in folds]) * math.sqrt(first * second)
     scrambles = sum(terms.mean(axis=1).var(ddof=1) / len(terms) for terms in point_terms)
-    return float(first + second + tie + scrambles) / 4
+    df = SCRAMBLES - len(folds)  # an error from so few sets gives a t, whose variance is df / (df - 2)
+    return float(first + second + tie + scrambles * df / (df - 2)) / 4
 
 
 def _mismatch(folds: list[_Fold], draw_terms: list[np.ndarray], point_terms: list[np.ndarray]) -> float:

@@ -24,6 +24,7 @@ MAX_DIMENSION = 20_000
 DENSE_METRIC_LIMIT = 100
 NEARLY_NORMAL = 1.0  # the misfit below which a mode's curvature serves as the metric
 RETRY_DIVERGENT = 0.0005
+JUDGED_FROM = 250  # draws a chain; shorter ones fail the diagnostics however well they were warmed up
 
 
 class StanPosterior:
@@ -112,7 +113,8 @@ class StanPosterior:
             run = self._sampler.run(
                 [self._from_mode(modes[k % len(modes)], rng) for k in range(chains)], draws, seed
             )
-            if run.draws.divergences <= RETRY_DIVERGENT * draws * chains and not diagnose(run.draws)[1]:
+            settled = draws < JUDGED_FROM or not diagnose(run.draws)[1]
+            if settled and run.draws.divergences <= RETRY_DIVERGENT * draws * chains:
                 return run
         cautious = []
         for k in range(chains):
