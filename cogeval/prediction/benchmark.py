@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
@@ -35,19 +36,19 @@ class Plan:
                 model.check_size(trials.as_patterns()[0] if trials.multiple else trials, name)
         for name, model in progress(models.items(), label="models"):
             job = replace(self.job, name=name)
-            scores[name] = score(predict(model, job), job, model.kind, keep_probabilities)
+            learner = model if getattr(model, "learns", False) else None
+            scores[name] = score(predict(model, job), job, model.kind, keep_probabilities, learner)
         return scores
 
     def result(
         self, scores: Mapping[str, Scores], more: Mapping[str, pd.DataFrame] | None = None
     ) -> Benchmark:
         """The tables of these scores, and any `more`."""
-        from cogeval.prediction.tables import (
-            Tables,
-        )  # statsmodels is slow to import, so bad input fails first
+        # statsmodels is slow to import, so bad input fails first.
+        from cogeval.prediction.tables import Tables
 
         job = self.job
-        tables = Tables(self.tested, scores).build() | dict(more or {})
+        tables = Tables(self.tested, scores, self._chance()).build() | dict(more or {})
         tables = labelled(tables, self.tested.name, job.protocol, self.in_sample)
         settings = {
             "protocol": job.protocol,
@@ -59,6 +60,12 @@ class Plan:
         return Benchmark(
             tables, {"seed": job.seed, "settings": settings, "inputs": self.inputs, "notes": notes}
         )
+
+    def _chance(self) -> np.ndarray:
+        """Guessing's score on each tested trial, among the options that training data may have added to."""
+        trials = self.job.trials
+        chance = np.full(len(trials), 0.5) if trials.multiple else trials.guess[trials.chosen]
+        return chance[self.job.folds.tested[trials.person]]
 
 
 def plan(

@@ -71,6 +71,7 @@ class Predictor(Protocol):
     `kind` is one of `KINDS`. A predictor with `takes_multiple = True` gives, for
     multiple choices, each option's own probability of being among them; any other is handed single choices
     among combinations of options. An optional `check_size(trials, name)` is called before any model runs.
+    One with `learns = True` that gives zeros is run again on inner folds, for its rate of guessing.
     """
 
     kind: str

@@ -45,9 +45,8 @@ class Neighbours:
             closeness = visible_sum(agreement, job.protocol) * scale[rows, None]
             closeness[:, excluded] = -np.inf
             weights = np.exp(closeness - closeness.max(axis=1, keepdims=True))
-            votes = (theirs @ weights[..., None])[..., 0] * trials.offered[rows] + MFA_VOTES * probabilities[
-                rows
-            ]
+            votes = (theirs @ weights[..., None])[..., 0] * trials.offered[rows]
+            votes += MFA_VOTES * probabilities[rows]
             total = (weights * did).sum(axis=1) + MFA_VOTES if trials.multiple else votes.sum(axis=1)
             probabilities[rows] = votes / total[:, None]
         return Predictions(probabilities, note=note)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogeval.prediction.choices import distinct_rows
 from cogeval.prediction.guessing import guess_rates
-from cogeval.prediction.model import Job, Predictions
+from cogeval.prediction.model import Job, Predictions, Predictor
 from cogeval.prediction.trials import SEPARATOR
 
 TIE = 1e-12  # probabilities this close differ by rounding alone
@@ -31,15 +31,24 @@ class Scores:
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # further ones for the table of trials
 
 
-def score(predictions: Predictions, job: Job, kind: str, keep_probabilities: bool = False) -> Scores:
-    """Score checked predictions. A multiple choice counts as the mean of a yes or no for each option."""
+def score(
+    predictions: Predictions,
+    job: Job,
+    kind: str,
+    keep_probabilities: bool = False,
+    learner: Predictor | None = None,
+) -> Scores:
+    """Score checked predictions. A multiple choice counts as the mean of a yes or no for each option.
+
+    `learner` is the model itself, if it must be fitted again for its rate of guessing.
+    """
     trials = job.trials
     tested = job.folds.tested[trials.person]
     rows = slice(None) if tested.all() else np.flatnonzero(tested)
     given, offered, chosen = predictions.probabilities[rows], trials.offered[rows], trials.chosen[rows]
     mixed, rate, note = given, predictions.guess_rate, None
     if (offered & (given == 0)).any() or (trials.multiple and (given == 1).any()):
-        rates, note = guess_rates(predictions.probabilities, job)
+        rates, note = guess_rates(predictions.probabilities, job, learner)
         rate = float(rates[job.folds.tested].mean())
         mixed = trials.guess[rows] - given
         mixed *= rates[trials.person[rows], None]

@@ -52,7 +52,8 @@ def _records(rows: pd.DataFrame) -> dict[str, bytes]:
 
 def separate_folds(tested: Sequence[str], training: Sequence[str], shared: dict[str, str]) -> Folds:
     """Folds over the tested and then the training people: one for each shared person, one for the rest."""
-    held = [person for person in tested if person in set(shared.values())] if shared else []
+    in_both = set(shared.values())
+    held = [person for person in tested if person in in_both]
     index = {person: fold for fold, person in enumerate(held)}
     fold = [index.get(person, len(held)) for person in tested]
     fold += [index[shared[person]] if person in shared else -1 for person in training]
@@ -63,9 +64,8 @@ def separate_folds(tested: Sequence[str], training: Sequence[str], shared: dict[
 def shared_note(shared: dict[str, str]) -> list[str]:
     """The sentence that says who was left out."""
     count = len(set(shared.values()))
-    return [f"{count} tested people are also in the training data, and were left out of their own."] * bool(
-        count
-    )
+    note = f"{count} tested people are also in the training data, and were left out of their own."
+    return [note] if count else []
 
 
 def join(test: Trials, train: Trials, same_people: bool | None) -> tuple[Trials, Folds, list[str]]:

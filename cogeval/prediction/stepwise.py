@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cogeval.prediction.answers import Answers
+from cogeval.prediction.folds import leave_one_out
 from cogeval.prediction.isolation import blamed, for_each_person, fresh_copy, seeded
 from cogeval.prediction.model import KINDS, Job, Predictions
 from cogeval.prediction.source import Source
@@ -40,16 +41,12 @@ class Stepwise:
         self.source = source
         kind = getattr(source.model(), "kind", None)
         self.kind = kind if isinstance(kind, str) and kind in KINDS else "model"
+        self.learns = hasattr(_as_object(source.model()), "fit")
 
     def predict_all(self, job: Job) -> Predictions:
+        if not self.learns:  # it predicts the training people too, for its rate of guessing
+            job = replace(job, folds=leave_one_out(len(job.trials.participants)))
         sent = replace(job, workers=None, executor=None)
-        if not hasattr(
-            _as_object(self.source.model()), "fit"
-        ):  # then the training people are fair cases for its rate of guessing
-            everyone = replace(
-                job.folds, tested=np.ones_like(job.folds.tested), fold=np.arange(len(job.folds.fold))
-            )
-            job, sent = replace(job, folds=everyone), replace(sent, folds=everyone)
         probabilities = np.full(job.trials.offered.shape, np.nan)
         for person, rows in for_each_person(partial(_run_batch, self.source, sent), job).items():
             probabilities[slice(*job.trials.starts[person : person + 2])] = rows

@@ -15,11 +15,12 @@ ONE_PERSON = "With one person there is no error over people."
 
 
 class Tables:
-    """Builds the tables for the tested `trials`."""
+    """Builds the tables for the tested `trials`, on each of which guessing scores `chance`."""
 
-    def __init__(self, trials: Trials, scores: Mapping[str, Scores]) -> None:
+    def __init__(self, trials: Trials, scores: Mapping[str, Scores], chance: np.ndarray) -> None:
         self.trials, self.scores, self.models = trials, scores, list(scores)
         self.sizes = np.diff(trials.starts)
+        self.chance = self.person_means(chance)
         self.is_accuracy = all(one.measure == "accuracy" for one in scores.values())
         self.by_person = {
             "accuracy": pd.DataFrame({name: self.person_means(one.score) for name, one in scores.items()}),
@@ -102,20 +103,17 @@ class Tables:
 
     def shares(self) -> pd.DataFrame:
         """How far each model gets from chance to the best bound or, without one, to the best model."""
-        accuracy, trials = self.by_person["accuracy"], self.trials
+        accuracy = self.by_person["accuracy"]
         bounds = [name for name, one in self.scores.items() if one.kind == "bound"]
         best = accuracy[bounds or self.models].mean().idxmax()
-        chance = self.person_means(
-            np.full(len(trials), 0.5) if trials.multiple else trials.guess[trials.chosen]
-        )
-        gains = accuracy.sub(chance, axis=0)
+        gains = accuracy.sub(self.chance, axis=0)
         clear = statistics.means(gains[[best]].to_numpy())["conf_low"][0] > statistics.ROUNDING
         doubt = None if clear else f"{best} is not clearly above chance, so shares of its gain mean little."
         return pd.DataFrame(
             {
                 "model": self.models,
                 "baseline": best,
-                "chance": chance.mean(),
+                "chance": self.chance.mean(),
                 **statistics.ratios(gains.to_numpy(), gains[best].to_numpy()),
                 **self._status(self.models, [best] * len(self.models), doubt=doubt),
             }

@@ -9,6 +9,7 @@ from cogeval.prediction.model import Predictions
 from tests.prediction.helpers import PROTOCOLS, Counting, Habit, assert_same_scores, plain, probabilities
 
 MODELS = {"mfa": "mfa", "ubcf": "ubcf", "counting": Counting, "habit": Habit, "mix": ["mfa", "ubcf", Habit]}
+ANSWER = {f"t{k}": "xyz"[k % 3] for k in range(12)}
 
 
 @pytest.mark.parametrize("protocol", ["adaption", "prediction", "loo-coverage"])
@@ -93,6 +94,46 @@ def test_folds_hold_out_whole_people():
     assert ce.benchmark(plain(), Stranger, folds=3, seed=1).tidy()["split"][0] == "3 folds of people"
 
 
+class Memoriser:
+    """The last training person's answer to the task."""
+
+    def fit(self, others):
+        self.last = dict(zip(others.task, others.response, strict=True))
+
+    def predict(self, trial):
+        return self.last.get(trial.task, "x")
+
+
+@pytest.mark.parametrize("split", [{}, {"folds": 2}, {"folds": 5}, {"same_people": True}])
+def test_a_fitted_models_rate_of_guessing_knows_nothing_of_the_person(split):
+    frame = plain(people=10, length=12, tasks=12)
+    frame["response"] = frame["response"].where(frame.index % 3 == 0, frame["task"].map(ANSWER))
+
+    def rate(responses):
+        """The last person's, from their log loss."""
+        changed = frame.assign(response=[*frame["response"][:-12], *responses])
+        train = {"train": changed} if "same_people" in split else {}
+        result = ce.benchmark(changed, Memoriser, seed=1, **split, **train)
+        given = result.trials()["probability"].to_numpy()[-12:]
+        loss = result.participants()["log_loss"].iloc[-1]
+        assert not given.any()
+        return 3 * np.exp(-loss)
+
+    predicted = ce.benchmark(frame, Memoriser, seed=1, folds=split.get("folds")).trials()["prediction"][-12:]
+    first, second = (rate(["xyz".replace(one, "")[k] for one in predicted]) for k in (0, 1))
+    assert first == pytest.approx(second, abs=1e-12) and 0.3 < first < 0.9
+
+
+def test_a_model_that_needs_all_its_training_people_still_runs_and_says_so():
+    class Demanding(Memoriser):
+        def fit(self, others):
+            assert others.participant.nunique() == 5
+            super().fit(others)
+
+    assert "may include the scored person" in ce.benchmark(plain(), Demanding).tidy()["note"][0]
+    assert ce.benchmark(plain(), Memoriser).tidy()["note"][0] is None
+
+
 def renamed(frame):
     return frame.assign(participant="other " + frame["participant"])
 
@@ -126,4 +167,16 @@ def test_colliding_ids_are_refused_until_they_are_explained():
 
 def test_separate_files_share_their_unlisted_options():
     test, train = (one.drop(columns="options") for one in (plain(options="xy"), renamed(plain(options="z"))))
-    assert set(ce.benchmark(test, "mfa", train=train).trials()["prediction"]) == {"z"}
+    result = ce.benchmark(test, ["mfa", "random"], train=train)
+    assert set(result.trials().query("model == 'mfa'")["prediction"]) == {"z"}
+    assert result.tidy("shares")["chance"].tolist() == pytest.approx([1 / 3, 1 / 3])
+
+
+def test_a_table_that_is_silent_on_the_training_people_gets_its_rate_from_the_other_tested_people():
+    frame = plain()
+    table = frame[["participant", "trial"]].assign(
+        prediction=frame["response"].mask(frame.index % 2 == 0, "x")
+    )
+    result = ce.benchmark(frame, table, train=renamed(plain(seed=1)))
+    assert_same_scores(result, ce.benchmark(frame, table))
+    assert "other tested people" in repr(result)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from scipy.special import stdtrit
 
 from cogeval.output.figures import canvas, marks
 from cogeval.output.figures.canvas import Figure
@@ -55,8 +56,7 @@ def scores(frames: Frames) -> Figure:
     frame = _ranked(frames, frames["accuracy"])
     names = list(frame["model"])
     figure = Figure((canvas.COLUMN, 0.6 + marks.rows_height(names)), layout="constrained")
-    # The accuracy's interval gives the t quantile for this number of people.
-    quantile = ((frame["conf_high"] - frame["conf_low"]) / (2 * frame["error"])).max()
+    quantile = stdtrit(frame["n_participants"].max() - 1, 0.975)  # of Student's t
     for index, (score, title) in enumerate({"brier": "Brier score", "log_loss": "Log loss"}.items()):
         axes = figure.add_subplot(1, 2, index + 1, xlabel=title)
         marks.dots(
