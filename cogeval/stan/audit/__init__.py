@@ -16,6 +16,7 @@ from cogeval.evidence.problem import Estimate
 from cogeval.stan.audit.densities import described
 from cogeval.stan.audit.elimination import Elimination
 from cogeval.stan.audit.flow import Roles
+from cogeval.stan.audit.forms import forms
 from cogeval.stan.audit.interpreter import Interpreter
 from cogeval.stan.audit.parsing import declared_at, read_tree
 from cogeval.stan.audit.report import REMEDY, Report
@@ -38,6 +39,7 @@ class Audit:
     improper: Mapping[str, str] = field(default_factory=dict)  # equal descriptions mean equal densities
     observed: tuple[str, ...] = ()  # the data variables that the likelihood describes
     sizes: tuple[str, ...] = ()  # the data variables that give the number of trials of an observed count
+    forms: Mapping[str, str] = field(default_factory=dict)  # rivals must agree on the keys that both have
 
 
 def _run(tree: Tree, data: Mapping[str, Any], *, whole: bool = False) -> Interpreter:
@@ -81,9 +83,11 @@ def _audit(tree: Tree, run: Interpreter, improper: Sequence[str]) -> Audit:
     observed, roles = _observed(run), Roles(tree)
     has_likelihood = bool(observed) or frozenset() in described(run.target)
     censored = {declared.name for declared in tree.parameters if roles.is_censored(declared)}
+    bounded_by_data = [p.name for p in tree.parameters if roles.plain.data(p.lower, p.upper) & set(observed)]
     report = Report(Elimination(run.units, terms, improper, censored, has_likelihood), constants)
     report.check_rejections(run.rejections)
-    report.check_ranges(tree, run.parameters)
+    report.check_ranges(roles, run.parameters)
+    report.check_bounds(name for name in bounded_by_data if name not in censored)
     densities = {name: report.improper(name) for name in improper}
     return Audit(
         report.log_mass(),
@@ -92,6 +96,7 @@ def _audit(tree: Tree, run: Interpreter, improper: Sequence[str]) -> Audit:
         {name: text for name, text in densities.items() if text != "proper"},
         observed,
         tuple(sorted(roles.trials(set(observed)))),
+        forms(roles, observed, run.value, has_jacobian=any(site.from_outcome for site in constants)),
     )
 
 

@@ -158,9 +158,11 @@ JOINTS = {
 }
 
 
-def last_argument_range(name: str) -> tuple[float, float] | None:
-    """Where a density's scale, rate or probability has to be; Stan rejects a point where it is not."""
+def argument_ranges(name: str) -> dict[int, tuple[float, float]]:
+    """Where a density's scales, shapes or probability have to be, by position; Stan rejects other points."""
     if name in ("bernoulli", "binomial"):
-        return 0.0, 1.0
-    scaled = ("normal", "student_t", "cauchy", "lognormal", "logistic", "exponential", "gamma", "poisson")
-    return (0.0, INF) if name in scaled else None
+        return {-1: (0.0, 1.0)}
+    if name in ("beta", "gamma", "inv_gamma", "weibull", "neg_binomial_2", "student_t"):
+        return dict.fromkeys((1, -1), (0.0, INF))
+    scaled = ("normal", "normal_id_glm", "cauchy", "lognormal", "logistic", "exponential", "poisson")
+    return {-1: (0.0, INF)} if name in (*scaled, "double_exponential", "neg_binomial_2_log") else {}

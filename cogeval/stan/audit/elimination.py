@@ -221,8 +221,10 @@ class Elimination:
         volume = log_volume(unit)
         if volume == math.inf:
             raise sentences.no_prior(unit, self.likelihood.get(unit))
-        if unit in self.unsure and volume != 0:
-            self.doubts[unit] = self.unsure[unit]
+        site = self.unsure.get(unit)
+        # Beside a likelihood, a formula without observations may be a prior with data as its settings.
+        if site and (volume != 0 or (self.has_likelihood and not site.from_outcome)):
+            self.doubts[unit] = site
         else:
             self.leave(unit, volume, _OURS)
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from cogeval.evidence.problem import Estimate
 from cogeval.stan.audit.constants import EXACT, Ledger
-from cogeval.stan.audit.distributions import last_argument_range, overlap
+from cogeval.stan.audit.distributions import argument_ranges, overlap
 from cogeval.stan.audit.elimination import Elimination
-from cogeval.stan.audit.flow import Context, family, statements
+from cogeval.stan.audit.flow import Context, Roles, family, statements
 from cogeval.stan.audit.masses import univariate
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.sentences import PRIOR_DATA
 from cogeval.stan.audit.symbols import Site, Unit, Value, elements, units
-from cogeval.stan.audit.syntax import Tree
+from cogeval.stan.audit.syntax import Expression
 from cogeval.stan.audit.terms import Term, summed
 
 REMEDY = f"To settle it, {PRIOR_DATA}."
@@ -24,6 +24,20 @@ REMEDY = f"To settle it, {PRIOR_DATA}."
 
 def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
+
+
+def _elements_of(argument: Expression, variables: Mapping[str, Value]) -> list[Value]:
+    """Those of the parameter that an argument is, perhaps indexed or under a root."""
+    if argument.kind == "builtin" and argument.name in ("sqrt", "inv_sqrt"):
+        argument = argument.args[0]
+    if argument.kind != "index":
+        return elements(variables.get(str(argument)))
+    base, *indices = argument.args
+    found = elements(variables.get(str(base)))
+    numbers = [index.name for index in indices if index.kind == "number"]
+    if not numbers:
+        return found
+    return found[numbers[0] - 1 : numbers[0]] if np.ndim(variables.get(str(base), 0)) == 1 else []
 
 
 class Report:
@@ -103,21 +117,33 @@ class Report:
                     f"likelihood, so the prior was not scaled up for them. If it should be, {PRIOR_DATA}."
                 )
 
-    def check_ranges(self, tree: Tree, variables: Mapping[str, Value]) -> None:
+    def check_ranges(self, roles: Roles, variables: Mapping[str, Value]) -> None:
         """A scale declared without its bound loses half of a symmetric prior to Stan's rejections."""
-        for statement, context in statements(tree.model, Context()):
-            for call in (part for argument in statement.args for part in argument.walk()):
-                allowed = call.kind == "density" and not context.tests and last_argument_range(family(call))
-                given = elements(variables.get(str(call.args[-1]))) if allowed else []
-                prior = self.found.priors.get(given[0].args[0]) if given and given[0] else None
-                if allowed and prior and (stated := univariate(prior.terms[0])):
-                    unit = prior.subjects[0]
-                    kept = stated.log_mass(*overlap((unit.lower, unit.upper), allowed))
-                    if np.any(self.found.usual(prior.log_mass - kept) > 1e-4):
-                        self.doubts.append(
-                            f"Stan rejects `{unit}` outside {allowed} in `{call}`, which cuts off part of "
-                            "its prior. Declare it with those bounds."
-                        )
+        for statement, context in statements(roles.tree.model, Context()):
+            calls = (part for arg in statement.args for part in arg.walk() if part.kind == "density")
+            for call in () if roles.varies(*context.tests) else calls:
+                for position, allowed in argument_ranges(family(call)).items():
+                    self.check_range(call, _elements_of(call.args[position], variables), allowed)
+
+    def check_range(self, call: Expression, given: list[Value], allowed: tuple[float, float]) -> None:
+        prior = self.found.priors.get(given[0].args[0]) if given and given[0] else None
+        if prior and (stated := univariate(prior.terms[0])):
+            unit = prior.subjects[0]
+            kept = stated.log_mass(*overlap((unit.lower, unit.upper), allowed))
+            if np.any(self.found.usual(prior.log_mass - kept) > 1e-4):
+                self.doubts.append(
+                    f"Stan rejects `{unit}` outside {allowed} in `{call}`, which cuts off part of "
+                    "its prior. Declare it with those bounds."
+                )
+
+    def check_bounds(self, names: Iterable[str]) -> None:
+        """A bound such as `upper=min(rt)` may be the prior's, or only where the likelihood ends."""
+        masses = self.ledger.by_name()
+        if scaled := [name for name in names if name in masses]:
+            self.notes.append(
+                f"The prior on {_names(scaled)} was normalised within bounds that come from the "
+                "observations, so it uses them twice. That cancels only against a rival with the same prior."
+            )
 
     def corrections(self) -> Iterator[str]:
         if abs(self.ledger.balance) < EXACT:
