@@ -28,7 +28,7 @@ bridge <- function() {
     path <- system.file("python", package = "cogeval")
     sys <- reticulate::import("sys")
     usual <- sys$path
-    # reticulate searches the working directory first, where any folder named cogeval would pass for the package.
+    # reticulate first searches the working directory, where a folder named cogeval could get in the way.
     sys$path <- as.list(c(path, setdiff(usual, "")))
     on.exit(sys$path <- as.list(usual))
     modules$bridge <- tryCatch(
