@@ -49,7 +49,7 @@ def _tables(
         ((_highest(part, sample, starts, rng), part) for part in parts), key=lambda x: x[0].height
     )
     reasons = [] if peak.converged else ["The search for the maximum did not converge; give narrower priors."]
-    size, trials = max(part.size for part in parts), int(sample.counts.sum())
+    size, trials = max(_identified(part, prototype) for part in parts), int(sample.counts.sum())
     criteria = {"log_likelihood": peak.height, "n_parameters": size, "n_trials": trials}
     criteria |= {"aic": 2 * size - 2 * peak.height, "bic": size * math.log(max(trials, 1)) - 2 * peak.height}
     best = named(part, peak.point[None])
@@ -62,6 +62,15 @@ def _tables(
         "maximum": best,
     }
     return {table: labelled(frame, {**sample.labels, "model": name}) for table, frame in tables.items()}
+
+
+def _identified(part: Part, prototype: bool) -> int:
+    """The free parameters that data can tell apart.
+
+    A prototype model depends only on the product of c and gamma, and one dimension leaves r no role.
+    """
+    c, gamma, r = (part.blocks[name].size for name in ("c", "gamma", "r"))
+    return part.size - c * gamma * prototype - r * (len(part.design.dimensions) == 1)
 
 
 def _highest(part: Part, sample: Sample, starts: int, rng: np.random.Generator) -> Peak:
@@ -112,7 +121,8 @@ def likelihood_ratios(
         for condition, own in samples(model, data):
             (larger, *more), (smaller, *others) = (split(m, condition.design) for m in (model, simpler))
             places = [_place(block, smaller.blocks[key]) for key, block in larger.blocks.items()]
-            if more or others or larger.size <= smaller.size or "outside" in places:
+            gained = _identified(larger, model.prototype) - _identified(smaller, model.prototype)
+            if more or others or gained <= 0 or "outside" in places:
                 continue
             for sample in own:
                 here = criteria[(criteria[list(sample.labels)] == list(sample.labels.values())).all(axis=1)]

@@ -16,8 +16,12 @@ from cogeval.core.table import header_key
 from cogeval.gcm.data import CategoryData, with_all_stimuli
 
 EXPECTED = ("stimulus", "category", "dim_*", "n_*", "response", "condition", "participant")
-# Reading past one of these would pool people unasked.
 PARTICIPANT = ("participant", "participant_id", "subject", "subject_id", "subj", "person")
+# Headers that may well name people. Reading past one would pool them unasked.
+LIKE_PARTICIPANT = re.compile(
+    r"^(id|sub_?(id|n[or]|num\w*)?)$|(^|_)(subj|sbj|particip|worker|person|observer|prolific)"
+    r"|(^|_)(pp[nt]?|vpn?|[ps]id)(_|$)"
+)
 MAX_CATEGORIES = 500
 
 
@@ -34,9 +38,12 @@ class Columns:
     participant: str | None = None
     frequency: str | None = None
 
+    def given(self) -> list[str]:
+        groups = [x.values() if isinstance(x, Mapping) else as_list(x) for x in vars(self).values()]
+        return [str(name) for names in groups for name in names]
+
     def read(self, source: Any) -> Table:
-        given = [x.values() if isinstance(x, Mapping) else as_list(x) for x in vars(self).values()]
-        return read_table(source, expected=[*EXPECTED, *(str(name) for names in given for name in names)])
+        return read_table(source, expected=[*EXPECTED, *self.given()])
 
     def optional(self, table: Table, role: str) -> str | None:
         if given := getattr(self, role):
@@ -81,8 +88,10 @@ def read(source: Any, columns: Columns, stimuli: Any = None, name: str | None = 
     """Check a table, and bring it to the standard layout. `stimuli` is a table of what it lacks."""
     table = columns.read(source)
     keys = _keys(table, columns, ("condition", "participant"))
+    if "participant" not in keys and keys.duplicated().any():
+        _refuse_unnamed_people(table, columns)
     response = None if columns.counts else columns.optional(table, "response")
-    counts = _trials(table, response, keys) if response else _counts(table, columns, keys)
+    counts = _trials(table, response) if response else _counts(table, columns, keys)
     if response and not columns.response and set(table.prefixed("n").values()) & set(counts):
         raise InputError(f"{table.name} has both counts and {response!r}. Remove one, or say which is meant.")
     if stimuli is None:
@@ -118,15 +127,23 @@ def _keys(table: Table, columns: Columns, roles: Iterable[str]) -> pd.DataFrame:
     return pd.DataFrame({role: table.text(column) for role, column in found.items()}, dtype=object)
 
 
-def _trials(table: Table, response: str, keys: pd.DataFrame) -> pd.DataFrame:
+def _refuse_unnamed_people(table: Table, columns: Columns) -> None:
+    used = {*map(table.find, columns.given()), *table.prefixed("dim"), *table.prefixed("n")}
+    for column in (column for column in table.columns if column not in used):
+        if LIKE_PARTICIPANT.search(header_key(column)) and len(table.factor(column, required=False)[1]) > 1:
+            raise InputError(
+                f"{table.name}: if the column {column!r} names people, call it participant or give"
+                f" participant={column!r}; otherwise remove it."
+            )
+
+
+def _trials(table: Table, response: str) -> pd.DataFrame:
     """A row of counts, with a single 1, for each trial."""
     if column := next(filter(None, map(table.find, ("n", "count", "counts", "freq"))), None):
         raise InputError(
             f"{table.name} has both {response!r} and {column!r}, so a row may be one trial or several. Give"
             f" a column of counts for each category (n_A, n_B, ...), or remove {column!r}."
         )
-    if "participant" not in keys and (column := table.find("id")):
-        raise InputError(f"{table.name}: if {column!r} names people, call it participant; else remove it.")
     codes, labels = table.factor(response)
     if len(labels) > MAX_CATEGORIES:
         cause = f"this is one of {len(labels)} different responses, but each must name a category"

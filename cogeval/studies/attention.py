@@ -1,4 +1,4 @@
-"""The attention study of Vanpaemel and Lee (2012): the GCM against the GCM with an optimal-attention prior."""
+"""The attention study of Vanpaemel and Lee (2012): the GCM with and without an optimal prior."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -36,11 +36,9 @@ def models() -> dict[str, Any]:
 
 
 def run(seed: int | None = None, workers: int | None = None, executor: Any = None) -> Result:
-    """Table 1 beside ours, the category structures (Figure 1), the optimal priors (Figure 2), and k's effect."""
-    seed, printed = (
-        as_seed(seed),
-        pd.read_csv(shipped("data") / "attention_printed.csv", index_col="condition"),
-    )
+    """Table 1 beside ours, the categories (Figure 1), the optimal priors (Figure 2), and the curve over k."""
+    seed = as_seed(seed)
+    printed = pd.read_csv(shipped("data") / "attention_printed.csv", index_col="condition")
     tasks = [(name, derive_seed(seed, name)) for name in printed.index]
     found = run_tasks(_condition, tasks, label="Conditions", workers=workers, executor=executor)
     tables = {name: _stacked(result.tidy(name) for result in found) for name in found[0].tables}

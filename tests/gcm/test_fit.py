@@ -69,6 +69,15 @@ def test_the_standard_error_of_a_logit():
     assert (row.estimate, row.error) == pytest.approx((np.log(4), np.sqrt(1 / 64 + 1 / 16)), rel=1e-4)
 
 
+def test_parameters_that_cannot_be_told_apart_count_once(frame):
+    models = {"gamma": ce.GCM(prototype=True, gamma=LogNormal()), "plain": ce.GCM(prototype=True)}
+    found = ce.fit(models, frame, method="mle", seed=1)
+    assert found.tidy("criteria")["n_parameters"].tolist() == [2, 2]
+    assert np.ptp(found.tidy("criteria")["aic"]) < 1e-5
+    assert "likelihood_ratios" not in found.tables
+    assert ce.fit(ce.GCM(r=Uniform(1, 2)), LOGIT, method="mle").tidy("criteria")["n_parameters"][0] == 1
+
+
 def test_a_test_on_the_edge_is_marked(frame):
     found = ce.fit({"free": ce.GCM(), "one": ce.GCM(attention=1)}, frame, method="mle", seed=1)
     assert found.tidy("likelihood_ratios")["status"].tolist() == ["unreliable"]

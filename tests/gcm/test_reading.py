@@ -112,6 +112,17 @@ def test_people_are_never_pooled_unasked(frame):
         ce.read_categories(two.rename(columns={"Subject": "who"}))
 
 
+@pytest.mark.parametrize(
+    "header", ["id", "subject_nr", "subj_idx", "sub", "ppt", "PID", "workerid", "Participant Private ID"]
+)
+def test_a_column_that_may_name_people_is_not_read_past(frame, header):
+    trials = as_trials(frame).assign(**{header: [1, 2] * 25}, subtype=range(50), stimulus_id=range(50))
+    with pytest.raises(InputError, match=f"participant='{header}'"):
+        ce.read_categories(trials)
+    assert ce.read_categories(trials, participant=header).samples[0].participants == ("1", "2")
+    assert ce.read_categories(trials.assign(**{header: 1})).samples[0].counts.sum() == 50
+
+
 def test_conditions_may_have_categories_of_their_own(frame):
     other = frame.assign(condition="y", category=["A", "C", "B", "B", None], n_C=1)
     data = ce.read_categories(pd.concat([frame.assign(condition="x", n_C=0), other]))
