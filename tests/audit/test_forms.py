@@ -15,12 +15,14 @@ BOTH, PRIORS = "real mu; real<lower=0> s;", "mu ~ normal(0, 1); s ~ normal(0, 1)
         ("", "for (i in 1:N) { log(y[i]) ~ normal(mu, s); target += -log(y[i]); }", "own"),
         ("", "y / 1000 ~ normal(mu, s); target += -N * log(1000);", "own"),
         ("", "log(y) ~ normal(mu, s);", "log"),
+        ("", "log(0.001 * y) ~ normal(mu, s);", "log"),
+        ("vector[N] v = log(y);", "head(v, N) ~ normal(mu, s);", None),
         ("vector[N] v; for (i in 1:N) v[i] = log(y[i]);", "for (i in 1:N) v[i] ~ normal(mu, s);", "log"),
         ("vector[N] v = (y - mean(y)) / sd(y);", "target += normal_lupdf(v | mu, s);", "multiple"),
     ],
 )
 def test_scale(read, prepared, likelihood, scale):
-    assert read(BOTH, PRIORS + likelihood, prepared=prepared).forms["y.scale"] == scale
+    assert read(BOTH, PRIORS + likelihood, prepared=prepared).forms.get("y.scale") == scale
 
 
 @pytest.mark.parametrize(
@@ -31,6 +33,7 @@ def test_scale(read, prepared, likelihood, scale):
         ("for (i in (J + 1):N) y[i] ~ normal(mu * y[i - J], s) T[lb, ];", "3"),
         ("y[1] ~ normal(0, s); for (i in 2:N) y[i] ~ normal(mu * y[i - 1], s);", "1"),
         ("y[:2] ~ normal(0, s); y[3:] ~ normal(mu, s);", "1"),
+        ("y[:] ~ normal(mu, s);", "1"),
         ("tail(y, N - 1) ~ normal(mu, s);", None),
         ("y[g] ~ normal(mu, s);", None),
     ],

@@ -9,7 +9,7 @@ from cogeval.stan.audit.syntax import Expression
 
 _RESCALING = {"log", "log2", "log10", "log1p", "exp", "sqrt", "cbrt", "square", "inv", "logit", "inv_Phi"}
 _SHIFTING = {"Plus", "Minus", "to_vector", "to_row_vector", "to_array_1d"}
-_MULTIPLYING = {"Divide", "EltDivide", "Times"}
+_UNKNOWN = "?"
 
 
 def forms(
@@ -27,7 +27,8 @@ def forms(
                 firsts[name].append(_first(roles, variate, context, value))
                 if str(call.name).endswith("pdf"):
                     scales[name] |= set() if has_jacobian else _scale(roles, variate, frozenset())
-    found = {f"{name}.scale": "+".join(sorted(steps)) or "own" for name, steps in scales.items()}
+    known = {name: sorted(steps) for name, steps in scales.items() if _UNKNOWN not in steps}
+    found = {f"{name}.scale": "+".join(steps) or "own" for name, steps in known.items()}
     for name, starts in firsts.items():
         if 1 in starts or None not in starts:
             found[f"{name}.first"] = str(min(filter(None, starts)))
@@ -36,20 +37,23 @@ def forms(
 
 def _scale(roles: Roles, variate: Expression, within: frozenset[str]) -> set[str]:
     """The steps from the data to the variate that would need a Jacobian."""
-    if variate.kind == "variable" and variate.name not in within:
-        assigned = [s.args[0] for s, _ in roles.statements if s.kind == "assign" and s.name == variate.name]
-        return set().union(*(_scale(roles, each, within | {variate.name}) for each in assigned))
-    if variate.kind == "index" or (variate.kind == "builtin" and variate.name in _SHIFTING):
-        return _scale(roles, variate.args[0], within)
-    if variate.kind == "builtin" and variate.name in _RESCALING:
-        return {variate.name} | _scale(roles, variate.args[0], within)
-    if variate.kind == "builtin" and variate.name in _MULTIPLYING:
-        # A product of two variables may only give a response time the sign of the response.
-        numbers = [part for part in variate.args if part.kind == "number"]
-        if variate.name != "Times" or numbers:
-            rest = [part for part in variate.args if part not in numbers]
-            return {"multiple"}.union(*(_scale(roles, part, within) for part in rest[:1]))
-    return set()
+    name, args = variate.name, variate.args
+    if variate.kind == "variable":
+        if name in within or any(name == each.name for each in roles.tree.data):
+            return set()
+        assigned = [s.args[0] for s, _ in roles.statements if s.kind == "assign" and s.name == name]
+        steps = [_scale(roles, each, within | {name}) for each in assigned]
+        return set().union(*steps) if steps else {_UNKNOWN}
+    if variate.kind == "index" or name in _SHIFTING:
+        return _scale(roles, args[0], within)
+    if name in _RESCALING:
+        # On the log scale, a multiple is only a shift.
+        return {name} | _scale(roles, args[0], within) - ({"multiple"} if name == "log" else set())
+    # A product of two variables may only give a response time the sign of the response.
+    factors = [part for part in args if part.kind != "number"]
+    if name in ("Divide", "EltDivide") or (name == "Times" and len(factors) == 1):
+        return {"multiple"} | _scale(roles, factors[0] if name == "Times" else args[0], within)
+    return {_UNKNOWN}
 
 
 def _first(
