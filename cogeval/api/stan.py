@@ -57,7 +57,7 @@ def stan_problem(
         found = audit(source.path, values, improper=improper)
         problem = replace(
             problem,
-            data_hash=_data_hash(values, found.observed, found.sizes),
+            data_hash=_data_hash(values, found.observed, found.sizes, found.forms),
             constant=problem.constant - found.log_mass,
             improper=tuple(f"{key}: {form}" for key, form in sorted(found.improper.items())),
             checked_by="" if found.unseen else "prior's mass, read from the program",
@@ -99,8 +99,13 @@ def _program_path(model: Any) -> Path:
     return Path(model).expanduser()
 
 
-def _data_hash(values: Mapping[str, Any], observed: tuple[str, ...], sizes: tuple[str, ...] = ()) -> str:
-    """Of the observed values however they are named, split or ordered; then of each variable by its name."""
+def _data_hash(
+    values: Mapping[str, Any],
+    observed: tuple[str, ...],
+    sizes: tuple[str, ...] = (),
+    forms: Mapping[str, str] | None = None,
+) -> str:
+    """Of the observed values however they are named, split or ordered; then of what can be told by name."""
     arrays = {
         name: np.sort(np.ravel(values[name])) + 0.0  # as floats, and without -0.0
         for name in observed + sizes
@@ -110,4 +115,5 @@ def _data_hash(values: Mapping[str, Any], observed: tuple[str, ...], sizes: tupl
     if not together:
         return ""
     whole = content_hash(np.sort(np.concatenate(together)))[:16]
-    return " ".join([whole, *(f"{name}={content_hash(array)[:8]}" for name, array in arrays.items())])
+    named = {name: content_hash(array)[:8] for name, array in arrays.items()} | dict(forms or {})
+    return " ".join([whole, *(f"{name}={value}" for name, value in named.items())])

@@ -102,7 +102,7 @@ def check_comparable(first: Mapping[str, Any], second: Mapping[str, Any]) -> Non
     if _different_data(first["data_hash"], second["data_hash"]):
         raise InputError(
             f"{pair} describe different data, so their ratio is no Bayes factor. Give both the same "
-            "observations, on the same scale and with the same grouping into counts."
+            "observations, on the same scale, from the same first one, and grouped into the same counts."
         )
     if (first["improper"] or None) != (second["improper"] or None):
         raise InputError(

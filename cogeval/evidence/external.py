@@ -33,8 +33,27 @@ def bridge_external(
             found[interior] = log_density(rows[interior]) + jacobian[interior]
         return np.where(np.isfinite(found), found, -np.inf)
 
-    draws = Draws(points.reshape(*values.shape[:2], -1), divergences=divergences, reasons=reasons)
+    draws = Draws(_untangled(points.reshape(*values.shape[:2], -1)), divergences=divergences, reasons=reasons)
     return bridge(draws, unconstrained_density, warp=warp, points_per_draw=POINTS_PER_DRAW, seed=seed)
+
+
+def _untangled(chains: np.ndarray) -> np.ndarray:
+    """Chains that take turns within one, as emcee's `flat=True` gives them, laid end to end.
+
+    Their autocorrelation sits at a lag of the number of walkers, where an effective sample size never looks.
+    """
+    length = chains.shape[1]
+    if length < 64:
+        return chains
+    series = chains[:, :, :16] - chains[:, :, :16].mean(axis=1, keepdims=True)
+    power = np.abs(np.fft.rfft(series, 2 * length, axis=1)) ** 2
+    covariance = np.fft.irfft(power, axis=1)[:, : length // 8].sum(axis=0)
+    correlation = (covariance / (covariance[0] + 1e-300)).mean(axis=1)
+    walkers = 2 + int(np.argmax(correlation[2:]))
+    # NUTS is often antithetic, which also peaks at lag 2; its correlation at lag 1 is then negative.
+    if correlation[walkers] - abs(correlation[1]) < 0.1 + 5 / np.sqrt(length):
+        return chains
+    return chains[:, np.argsort(np.arange(length) % walkers, kind="stable")]
 
 
 def _refuse_derived(values: np.ndarray, support: Support) -> None:

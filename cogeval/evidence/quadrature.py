@@ -1,6 +1,5 @@
 """The grid integrator, placed on a posterior by its modes."""
 
-
 import numpy as np
 
 from cogeval.evidence.grid import MAX_DIMENSION, integrate

@@ -108,6 +108,14 @@ def test_the_error_counts_autocorrelation():
     assert 0.65 < rms_z([one(seed) for seed in range(24)]) < 1.4
 
 
+def test_interleaved_walkers_keep_their_autocorrelation():
+    noise = np.random.default_rng(1).normal(size=(600, 20, 3)) * np.sqrt(1 - 0.9**2)
+    steps = signal.lfilter([1], [1, -0.9], noise, axis=0)[100:]  # steps x walkers x parameters
+    flat, by_walker = (run(draws.reshape(-1, 3), normal) for draws in (steps, steps.swapaxes(0, 1)))
+    assert flat.tidy()["ess"][0] < 1000
+    assert (flat.log_ml, flat.error) == (by_walker.log_ml, by_walker.error)
+
+
 def test_the_error_holds_with_ten_draws_a_parameter():
     results = [
         run(np.random.default_rng(seed).normal(size=(4, 250, 100)), normal, seed) for seed in range(24)
