@@ -38,8 +38,6 @@ MODELS = {
     "autoencoder": "networks.models:Autoencoder",
     "bound": "networks.models:Bound",
 }
-
-
 PORTFOLIO = "portfolio"
 NAMES = (*MODELS, PORTFOLIO)
 
@@ -119,23 +117,23 @@ def _predictor(model: Any, label: str, job: Job, source: Source | None = None) -
         return model
     # Whoever has such a model has imported ccobra.
     if "ccobra" in sys.modules and isinstance(model, sys.modules["ccobra"].CCobraModel):
-        return import_module("cogeval.prediction.ccobra.predictor").CcobraPredictor(
-            source or Source.of(model)
-        )
+        from cogeval.prediction.ccobra.predictor import CcobraPredictor
+
+        return CcobraPredictor(source or Source.of(model))
     if isinstance(model, Mapping) or callable(model) or callable(getattr(model, "predict", None)):
         return Stepwise(source or Source.of(model))
     raise InputError(
-        f"Model {label!r} is a {type(model).__name__}. Give a built-in model's name, an object with a "
-        "predict method, a function of the trial, or a table of predictions."
+        f"Model {label!r} is of type {type(model).__name__}. Give a built-in model's name, an object with a "
+        "predict method, a function of the trial, or a table of predictions. A table that is a dict needs a "
+        "label, as in {'Mine': {task: prediction}}."
     )
 
 
 def _from_text(text: str, label: str, job: Job) -> Predictor:
     """A built-in model's name, a table file, or `file.py` with an optional `:Name`."""
     if text == PORTFOLIO:
-        return Portfolio(
-            named_predictors(applicable(job.trials) + ["ubcf"] * (job.trials.domain is None), job)
-        )
+        members = applicable(job.trials) + (["ubcf"] if job.trials.domain is None else [])
+        return Portfolio(named_predictors(members, job))
     if text in MODELS:
         return built_in(text)
     file, member = _split_source(text)

@@ -37,9 +37,14 @@ class Answers:
             weights = self._checked(dict(answer), row)
         else:
             listed = isinstance(answer, Set | list | tuple) or np.ndim(answer) > 0
-            names = {
-                cell_text(one) for one in (np.ravel(np.array(list(answer), object)) if listed else [answer])
-            }
+            values = np.ravel(np.array(list(answer), object)).tolist() if listed else [answer]
+            if not isinstance(answer, Set) and _like_probabilities(values, len(options), multiple):
+                raise self.refusal(
+                    row,
+                    f"it returns the numbers {values}. Give probabilities as {{option: probability}}, and "
+                    "several options as a set or as text",
+                )
+            names = set(map(cell_text, values))
             if not names and not multiple:
                 raise self.refusal(row, "the prediction is an empty set")
             weights = [(name, 1.0 if multiple else 1 / len(names)) for name in sorted(names)]
@@ -59,10 +64,18 @@ class Answers:
         return InputError(f"Model {self.job.name!r}, {self.job.trials.where(row)}: {cause}.")
 
     def _checked(self, answer: dict[Any, Any], row: int) -> list[tuple[str, float]]:
-        if not all(
-            isinstance(p, numbers.Real | np.bool_) and 0 <= float(p) <= 1 + TOLERANCE for p in answer.values()
-        ):
+        if not all(map(_is_probability, answer.values())):
             raise self.refusal(row, f"the probabilities {answer} are not all numbers from 0 to 1")
         if not self.job.trials.multiple and abs(sum(answer.values()) - 1) > TOLERANCE:
             raise self.refusal(row, f"the probabilities sum to {sum(answer.values()):.6g}, not 1")
         return [(cell_text(name), float(p)) for name, p in answer.items()]
+
+
+def _is_probability(value: Any) -> bool:
+    return isinstance(value, numbers.Real | np.bool_) and 0 <= float(value) <= 1 + TOLERANCE
+
+
+def _like_probabilities(values: list[Any], options: int, multiple: bool) -> bool:
+    """With options named 0 and 1, the probabilities [0, 1] would otherwise pass for a tie."""
+    each = len(values) == options > 1 and all(map(_is_probability, values))
+    return each and (multiple or abs(sum(values) - 1) <= TOLERANCE)

@@ -13,7 +13,7 @@ from cogeval.prediction.trials import Trials
 
 MAX_LEVELS = 200  # of distinct probabilities; more are rounded, which moves a rate by less than 0.001
 BISECTIONS = 30
-INNER_FOLDS = 3
+FEW_PEOPLE = 60  # fits on a third of fewer would make the rate too high, and more fits then cost little
 DEAL = 0  # the seed of the inner folds, fixed so that a deterministic model's scores do not depend on a seed
 
 
@@ -51,15 +51,16 @@ def _from_predictions(probabilities: np.ndarray, job: Job) -> tuple[np.ndarray, 
 
 
 def _from_inner_folds(learner: Predictor, job: Job) -> np.ndarray:
-    """Nested cross-validation, in which each half of the folds shares the people who train all of it."""
-    outer = job.folds if len(job.folds) <= INNER_FOLDS else job.folds.merged(2, DEAL)
+    """Nested cross-validation, in which a group of folds shares the people who train all of them."""
+    groups, parts = (5, 5) if job.folds.trains.sum() < FEW_PEOPLE else (2, 3)
+    outer = job.folds.merged(groups, DEAL)
     rates = np.ones(len(outer.fold))
     for fold in np.unique(outer.fold[outer.tested]):
         people = outer.train(fold)
         if people.sum() < 2:
             raise InputError("One training person cannot be cross-validated.")
         inner = Folds(outer.label, np.where(people, people.cumsum() - 1, -1), people, people)
-        predictions = predict(learner, replace(job, folds=inner.merged(INNER_FOLDS, DEAL)))
+        predictions = predict(learner, replace(job, folds=inner.merged(parts, DEAL)))
         used, together = people[job.trials.person], np.zeros_like(outer.fold)
         rates[outer.test(fold)] = _most_likely(
             *_counts(predictions.probabilities, job.trials, used, together)

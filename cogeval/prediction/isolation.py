@@ -2,8 +2,10 @@
 
 import copy
 import random
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from cogeval.core.seeds import derive_seed
 from cogeval.prediction.model import Job
 
 BATCHES = 32  # enough to balance the workers and to lose little when interrupted
+LOADED = "_model_"  # how the name of a module starts that was loaded from a model's file
 
 
 def fresh_copy(model: Any, name: str) -> Any:
@@ -49,7 +52,17 @@ def blamed(where: Callable[[], str]) -> Iterator[None]:
     except CogevalError:
         raise
     except Exception as error:
-        raise InputError(f"{where()}: {type(error).__name__}: {error}") from error
+        raise InputError(f"{where()}: {type(error).__name__}: {error}{_line(error)}") from error
+
+
+def _line(error: Exception) -> str:
+    """The last line of a model's file that ran, since the command line shows no traceback."""
+    lines = [
+        f" ({Path(frame.f_code.co_filename).name}, line {number})"
+        for frame, number in traceback.walk_tb(error.__traceback__)
+        if str(frame.f_globals.get("__name__")).startswith(LOADED)
+    ]
+    return lines[-1] if lines else ""
 
 
 def for_each_person(function: Callable[[list[int]], list[Any]], job: Job) -> dict[int, Any]:

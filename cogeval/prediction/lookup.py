@@ -12,6 +12,7 @@ from cogeval.core.table import cell_text
 from cogeval.prediction.answers import Answers
 from cogeval.prediction.choices import distinct_rows
 from cogeval.prediction.model import Job, Predictions
+from cogeval.prediction.reading import NAMES
 from cogeval.prediction.trials import SEPARATOR
 
 TASK_COLUMNS = ("task", "stimulus", "syllogism")
@@ -69,28 +70,33 @@ def _parted(answer: Any, options: Mapping[str, int]) -> Any:
 
 def read_lookup(source: Any) -> LookUp:
     """A table with a `prediction` column, and perhaps `probability`; or with a column for each option."""
-    table = read_table(
-        source, expected=[*TASK_COLUMNS, *OPTION_COLUMNS, "probability", "participant", "trial"]
+    roles = TASK_COLUMNS, OPTION_COLUMNS, NAMES["participant"], NAMES["trial"], ("probability",)
+    table = read_table(source, expected=[name for names in roles for name in names])
+    task, option, person, trial, probability = (
+        next(filter(None, map(table.find, names)), None) for names in roles
     )
-    task, option = (
-        next(filter(None, map(table.find, names)), None) for names in (TASK_COLUMNS, OPTION_COLUMNS)
-    )
-    by_trial = table.find("participant") is not None
-    if by_trial:
-        keys: list[Any] = list(zip(table.text("participant"), table.numbers("trial"), strict=True))
+    if person == table.find("id") and not trial:  # then it numbers the rows
+        person = None
+    if person and option and option == table.find("response") and not probability:
+        raise InputError(
+            f"{table.name} has people's responses, but no column 'prediction'. It has: "
+            f"{', '.join(table.columns)}."
+        )
+    if person:
+        keys: list[Any] = list(zip(table.text(person), table.numbers(trial or "trial"), strict=True))
     else:
         keys = list(table.text(task or "task"))
     entries: dict[Any, Any] = {}
-    if option and not table.find("probability"):
+    if option and not probability:
         for key, name in zip(keys, table.text(option), strict=True):
             entries.setdefault(key, []).append(name)
     elif option:
         _add_probabilities(entries, table, keys, table.text(option), "probability")
     else:
-        labels = {task, table.find("participant"), table.find("trial")}
+        labels = {task, person, trial}
         for column in (column for column in table.columns if column not in labels):
             _add_probabilities(entries, table, keys, [column] * len(keys), column)
-    return LookUp(entries, by_trial)
+    return LookUp(entries, by_trial=person is not None)
 
 
 def _add_probabilities(

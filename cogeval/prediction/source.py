@@ -12,7 +12,7 @@ from typing import Any
 
 from cogeval.core.errors import InputError
 from cogeval.core.sources import user_modules
-from cogeval.prediction.isolation import blamed, seeded
+from cogeval.prediction.isolation import LOADED, blamed, seeded
 
 
 class Source:
@@ -80,9 +80,14 @@ def _itself(model: Any) -> Any:
 
 
 def _load(path: Path, member: str | None) -> Any:
-    spec: Any = importlib.util.spec_from_file_location(f"_model_{path.stem}", path)
+    spec: Any = importlib.util.spec_from_file_location(LOADED + path.stem, path)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except SystemExit as error:
+        raise InputError(
+            f'{path} exits when it is loaded. Put what it runs under `if __name__ == "__main__":`.'
+        ) from error
     if member is None:
         found = [
             name

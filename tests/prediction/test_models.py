@@ -66,7 +66,7 @@ def test_uncovered_and_unseen_tasks_have_a_stated_fallback():
         ("w", "'w', which is none of the options"),
         ({"x", "w"}, "none of the options"),
         ({"x": 0.5, "w": 0.5}, "none of the options"),
-        ([0.2, 0.3, 0.5], "none of the options"),
+        ([0.2, 0.3, 0.5], "Give probabilities as"),
         (None, "a missing value"),
         (set(), "empty set"),
         ({"x": np.nan, "y": 1.0}, "not all numbers from 0 to 1"),
@@ -202,3 +202,37 @@ def test_a_single_choice_model_predicts_combinations_of_multiple_choices():
 def test_bad_arguments_are_refused(arguments, cause):
     with pytest.raises(ce.CogevalError, match=cause):
         ce.benchmark(plain(), **arguments)
+
+
+@pytest.mark.parametrize("answer", [np.array([0.0, 1.0]), [0, 1], [0.3, 0.7]])
+def test_probabilities_without_their_options_do_not_pass_for_a_tie(answer):
+    with pytest.raises(ce.CogevalError, match=r"Give probabilities as \{option: probability\}"):
+        ce.benchmark(plain(options="01"), lambda _: answer)
+    assert ce.benchmark(plain(options="01"), lambda _: {0, 1}).tidy()["accuracy"][0] == 0.5
+
+
+@pytest.mark.parametrize("names", [("subject", "trial"), ("id", "sequence")])
+def test_a_table_of_single_trials_may_name_its_people_as_the_data_do(names):
+    frame = plain().rename(columns=dict(zip(("participant", "trial"), names, strict=True)))
+    table = frame.assign(prediction="x")
+    table.loc[frame.index % 2 == 0, "prediction"] = "y"
+    expected = (table["prediction"] == frame["response"]).astype(float).tolist()
+    assert ce.benchmark(frame, table).trials()["score"].tolist() == expected
+
+
+def test_peoples_responses_are_not_taken_for_predictions():
+    with pytest.raises(ce.CogevalError, match="no column 'prediction'"):
+        ce.benchmark(plain(), plain().assign(predicted="x"))
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("def predict(trial):\n    return 1 / 0\n", r"trial 1: ZeroDivisionError.*\(mine.py, line 2\)"),
+        ("raise SystemExit\n", "exits when it is loaded"),
+    ],
+)
+def test_a_fault_in_a_models_file_is_located(tmp_path, code, message):
+    (tmp_path / "mine.py").write_text(code)
+    with pytest.raises(ce.CogevalError, match=message):
+        ce.benchmark(plain(), tmp_path / "mine.py")

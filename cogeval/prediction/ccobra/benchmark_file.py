@@ -128,9 +128,9 @@ class BenchmarkFile:
             for log in outcome.logs
         ]
         tables = {"targets": pd.concat(targets, ignore_index=True)} if targets else {}
-        return tables | (
-            {"model_logs": pd.DataFrame(logs, columns=["model", "participant", "log"])} if logs else {}
-        )
+        if logs:
+            tables["model_logs"] = pd.DataFrame(logs, columns=["model", "participant", "log"])
+        return tables
 
     def ccobra_rows(self, name: str) -> pd.DataFrame:
         """A model's part of CCOBRA's result table."""

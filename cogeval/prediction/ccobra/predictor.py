@@ -57,12 +57,8 @@ def as_predictions(outcomes: dict[int, Outcome], written: Written, job: Job) -> 
             names = [_option(one, written, answers, row) for one in (predicted if several else [predicted])]
             probabilities[row] = answers.probabilities(names if several else names[0], row)
     hidden = ", ".join(name for name in trials.extra if name not in job.reveal)
-    note = (
-        f"Its predictions did not see {hidden}, which CCOBRA would show; `reveal` shows them."
-        if hidden
-        else None
-    )
-    return Predictions(probabilities, note=note)
+    note = f"Its predictions did not see {hidden}, which CCOBRA would show; `reveal` shows them."
+    return Predictions(probabilities, note=note if hidden else None)
 
 
 def _option(predicted: Any, written: Written, answers: Answers, row: int) -> str:
