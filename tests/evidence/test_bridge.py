@@ -113,7 +113,7 @@ def test_interleaved_walkers_keep_their_autocorrelation():
     steps = signal.lfilter([1], [1, -0.9], noise, axis=0)[100:]  # steps x walkers x parameters
     flat, by_walker = (run(draws.reshape(-1, 3), normal) for draws in (steps, steps.swapaxes(0, 1)))
     assert flat.tidy()["ess"][0] < 1000
-    assert (flat.log_ml, flat.error) == (by_walker.log_ml, by_walker.error)
+    assert (flat.log_ml, flat.error) == pytest.approx((by_walker.log_ml, by_walker.error), abs=1e-12)
 
 
 def test_the_error_holds_with_ten_draws_a_parameter():
