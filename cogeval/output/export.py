@@ -6,6 +6,7 @@ import platform
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,12 @@ def software(result: Result) -> dict[str, str]:
     recorded = result.run.get("software", {})
     if "cogeval" in recorded:
         return recorded
-    found = {name: each.version for name in sorted(_LIBRARIES) for each in metadata.distributions(name=name)}
-    return {"cogeval": __version__, "python": platform.python_version(), **found, **recorded}
+    return {"cogeval": __version__, "python": platform.python_version(), **_installed(), **recorded}
+
+
+@cache
+def _installed() -> dict[str, str]:
+    return {name: each.version for name in sorted(_LIBRARIES) for each in metadata.distributions(name=name)}
 
 
 def write_export(result: Result, directory: Path, *, overwrite: bool, derived: Iterable[Path] = ()) -> None:

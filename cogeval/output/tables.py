@@ -13,6 +13,7 @@ from cogeval.core.paths import shipped
 from cogeval.core.result import Result
 from cogeval.output import numbers, text
 from cogeval.output.csv_files import column_type
+from cogeval.output.frames import Frames
 from cogeval.output.layout import Column, Table
 from cogeval.output.text import Span, Text
 
@@ -77,8 +78,8 @@ _NUMBER_FORMATS: dict[str, Callable[[Row, Spec], str]] = {
 }
 
 
-def _rows(result: Result, spec: Spec) -> pd.DataFrame:
-    frame = result.frames()[spec["source"]]
+def _rows(frames: Frames, spec: Spec) -> pd.DataFrame:
+    frame = frames[spec["source"]]
     for column, value in spec.get("only", {}).items():
         frame = frame[frame[column] == value]
     for column, value in spec.get("unless", {}).items():
@@ -88,8 +89,9 @@ def _rows(result: Result, spec: Spec) -> pd.DataFrame:
 
 def declared(result: Result) -> dict[str, Spec]:
     """The publication tables that `result` has rows for, the main one first."""
-    specs = [spec for spec in declarations()["tables"] if spec["source"] in result.tables]
-    return {spec["name"]: spec for spec in specs if len(_rows(result, spec))}
+    frames = result.frames()
+    specs = [spec for spec in declarations()["tables"] if spec["source"] in frames]
+    return {spec["name"]: spec for spec in specs if len(_rows(frames, spec))}
 
 
 def _undeclared(result: Result, name: str) -> Spec:
@@ -121,7 +123,7 @@ def build_table(result: Result, name: str | None = None, *, head: int | None = N
         raise InputError(f"table must be one of {names}; not {name!r}.")
     by_source = {spec["source"]: spec for spec in specs.values()}
     spec = specs.get(name) or by_source.get(name) or _undeclared(result, name)
-    frame = _rows(result, spec)
+    frame = _rows(result.frames(), spec)
     if frame.empty or (head is None and len(frame) > MAX_ROWS):
         raise InputError(
             f"The table {name} has {len(frame)} rows; a publication table takes 1 to {MAX_ROWS}. "

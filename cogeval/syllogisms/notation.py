@@ -44,6 +44,7 @@ def _statement(text: str, column: str) -> tuple[str, str, str]:
     return _LETTER_OF[parts[0].casefold()], parts[1], parts[2]
 
 
+@lru_cache(maxsize=2**12)
 def encode_task(text: str) -> tuple[str, str, str]:
     """A syllogism's short name, and its end terms a and c."""
     if SHORT_TASK.fullmatch(text):
