@@ -198,4 +198,7 @@ def doctor() -> None:
 def main() -> None:
     # Imports make many objects and no garbage, so collecting seldom saves a tenth of a short run.
     gc.set_threshold(100_000)
-    commands(prog_name="cogeval")
+    try:
+        commands(prog_name="cogeval")
+    finally:
+        gc.freeze()  # nor is there any point in collecting at exit

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -39,6 +39,7 @@ class Plan:
 
     settings: Settings
     seed: int
+    same_data: bool = False  # the user's word that Stan programs describe the same observations
     models: list[list[tuple[Problem, Problem | None]]] = field(default_factory=list)  # each with its prior's
     notes: list[str] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)
@@ -57,7 +58,8 @@ class Plan:
             found = stan_problem(
                 model, data, name=name, improper=names, prior_data=prior_data, program=program, seed=self.seed
             )
-            self.models.append([(found.problem, found.prior)])
+            problem = replace(found.problem, data_hash="") if self.same_data else found.problem
+            self.models.append([(problem, found.prior)])
             self.notes += found.notes
             self.inputs.update(found.inputs)
             return

@@ -145,10 +145,11 @@ def bridge_sampler(
     return Evidence({"evidence": pd.DataFrame([row])}, run)
 
 
-def bayes_factor(first: Evidence, second: Evidence) -> BayesFactor:
+def bayes_factor(first: Evidence, second: Evidence, *, same_data: bool = False) -> BayesFactor:
     """The Bayes factor of `first` over `second`, as a logarithm with its standard error and status.
 
-    Results from different data, or with different improper priors, are refused.
+    Results from different data, or with different improper priors, are refused. `same_data=True` vouches
+    for observations that the two programs only code differently, such as 0/1 against 1/2.
 
     Examples
     --------
@@ -158,7 +159,7 @@ def bayes_factor(first: Evidence, second: Evidence) -> BayesFactor:
     >>> ce.bayes_factor(free, equal).log_bf > 0
     True
     """
-    evidence, run = _joined([(None, first), (None, second)])
+    evidence, run = _joined([(None, first), (None, second)], same_data)
     factors = bayes_factor_table(evidence, evidence["model"].iloc[-1])
     return BayesFactor({"bayes_factors": factors, "evidence": evidence}, run)
 
@@ -169,6 +170,7 @@ def compare(
     *,
     prior_probabilities: Any = None,
     baseline: str | None = None,
+    same_data: bool = False,
     method: str = "bridge",
     tolerance: float = Settings.tolerance,
     max_draws: int = Settings.max_draws,
@@ -190,6 +192,8 @@ def compare(
         Positive weights, by name or in order. Equal by default.
     baseline
         The model in the denominator of the Bayes factors; the first by default.
+    same_data
+        Vouches for observations that the programs only code differently, which are otherwise refused.
 
     The other arguments are those of `marginal_likelihood`.
 
@@ -203,14 +207,13 @@ def compare(
     if len(named) < 2:
         raise InputError("A comparison needs at least two models.")
     if any(isinstance(model, Evidence) for _, model in named):
-        evidence, run = _joined(named)
+        evidence, run = _joined(named, same_data)
         names = list(evidence["model"].unique())
         baseline, priors = _baseline(baseline, names), _prior_probabilities(prior_probabilities, names)
     else:
         as_choice(method, "method", METHODS)
-        plan, names = _plan(
-            named, data, read_settings(tolerance, max_draws, chains), improper, prior_data, seed
-        )
+        settings = read_settings(tolerance, max_draws, chains)
+        plan, names = _plan(Plan(settings, as_seed(seed), same_data), named, data, improper, prior_data)
         baseline, priors = _baseline(baseline, names), _prior_probabilities(prior_probabilities, names)
         evidence = aligned([pd.DataFrame(rows) for rows in plan.run([method], workers, executor)])
         run = plan.record(method=method)
@@ -251,7 +254,7 @@ def validate(
     """
     chosen = list(dict.fromkeys(as_choice(one, "A method", METHODS) for one in as_list(methods) or METHODS))
     settings = read_settings(tolerance, max_draws, chains)
-    plan, names = _plan(named_models(models), data, settings, improper, prior_data, seed)
+    plan, names = _plan(Plan(settings, as_seed(seed)), named_models(models), data, improper, prior_data)
     baseline = _baseline(baseline, names)
     found = plan.run(chosen, workers, executor, lenient=True)
     rows = rows_of(aligned([pd.DataFrame(rows) for rows in found]))
@@ -267,15 +270,9 @@ def validate(
 
 
 def _plan(
-    named: list[tuple[str | None, Any]],
-    data: Any,
-    settings: Settings,
-    improper: Any,
-    prior_data: Any,
-    seed: Any,
+    plan: Plan, named: list[tuple[str | None, Any]], data: Any, improper: Any, prior_data: Any
 ) -> tuple[Plan, list[str]]:
-    """The rivals' problems and names, refused now if their results could not be compared."""
-    plan = Plan(settings, as_seed(seed))
+    """The plan with the rivals added, and their names; refused now if they could not be compared."""
     for name, model in named:
         plan.add(model, data, name, improper, prior_data)
     names = [model[0][0].model for model in plan.models]
@@ -285,7 +282,7 @@ def _plan(
     return plan, names
 
 
-def _joined(named: list[tuple[str | None, Any]]) -> tuple[pd.DataFrame, dict[str, Any]]:
+def _joined(named: list[tuple[str | None, Any]], same_data: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Finished results as one table and one run record."""
     for _, result in named:
         if not isinstance(result, Evidence):
@@ -306,7 +303,8 @@ def _joined(named: list[tuple[str | None, Any]]) -> tuple[pd.DataFrame, dict[str
         },
         "notes": list(dict.fromkeys(note for run in runs.values() for note in run.get("notes", []))),
     }
-    return aligned([result.tidy().assign(model=name) for name, result in results.items()]), run
+    vouched = {"data_hash": None} if same_data else {}
+    return aligned([result.tidy().assign(model=name, **vouched) for name, result in results.items()]), run
 
 
 def _baseline(baseline: str | None, names: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -35,6 +35,11 @@ class _Fold:
     point_heights: np.ndarray
     noise: float  # the share of the ratios' variance that comes from fitting on finitely many draws
 
+    def walled_share(self) -> float:
+        """The share of points that have no density although they lie among the draws, not in a far tail."""
+        among = self.point_heights > np.quantile(self.draw_heights, 0.05)
+        return float(np.mean(np.isneginf(self.point_ratios) & among))
+
 
 def bridge(
     draws: Draws,
@@ -58,11 +63,16 @@ def bridge(
         _evaluate(draws.points[half], values[half], log_density, other, own, warp, size, rng)
         for half, own, other in zip(halves, proposals, proposals[::-1], strict=True)
     ]
-    walled = np.mean([np.isneginf(fold.point_ratios).mean() for fold in folds]) > 0.002
+    walled = np.mean([fold.walled_share() for fold in folds]) > 0.001
     diagnostics, reasons = diagnose(draws, values, walled=bool(walled))
     estimate = _solve(folds)
+    # In funnels with known answers, the mass beyond the divergences is up to four times their share.
+    # A neck that they never met may hold three effective draws' worth, by the rule of three.
+    beyond = 4 * draws.divergences / values.size + 3 * draws.rough / max(diagnostics["ess"], 1)
+    unreached = 0 if walled else beyond
+    error = math.hypot(estimate.error, unreached)
     return Estimate(
-        estimate.value, estimate.error, reasons or estimate.reasons, {**diagnostics, **estimate.diagnostics}
+        estimate.value, error, reasons or estimate.reasons, {**diagnostics, **estimate.diagnostics}
     )
 
 
@@ -76,7 +86,7 @@ def _with_two_chains(draws: Draws) -> Draws:
         return array[0, array.shape[1] % 2 :].reshape(2, -1, array.shape[2])
 
     gradients = None if draws.gradients is None else split(draws.gradients)
-    return Draws(split(draws.points), gradients, draws.divergences, draws.reasons)
+    return replace(draws, points=split(draws.points), gradients=gradients)
 
 
 def _check_draws(values: np.ndarray) -> None:

@@ -102,7 +102,8 @@ def check_comparable(first: Mapping[str, Any], second: Mapping[str, Any]) -> Non
     if _different_data(first["data_hash"], second["data_hash"]):
         raise InputError(
             f"{pair} describe different data, so their ratio is no Bayes factor. Give both the same "
-            "observations, on the same scale, from the same first one, and grouped into the same counts."
+            "observations, on the same scale, from the same first one, and grouped into the same counts. "
+            "If they are only coded differently, pass same_data=True to `compare` or `bayes_factor`."
         )
     if (first["improper"] or None) != (second["improper"] or None):
         raise InputError(

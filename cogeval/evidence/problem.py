@@ -62,6 +62,7 @@ class Draws:
     gradients: np.ndarray | None = None  # of the log density, shaped like the points
     divergences: int = 0
     reasons: tuple[str, ...] = ()  # why the sampler itself doubts them
+    rough: bool = False  # a run with longer steps diverged, so there may be a neck that these never entered
 
     def extended(self, more: "Draws") -> "Draws":
         """The same chains, run on."""
@@ -69,7 +70,9 @@ class Draws:
         if self.gradients is not None and more.gradients is not None:
             gradients = np.concatenate([self.gradients, more.gradients], axis=1)
         points = np.concatenate([self.points, more.points], axis=1)
-        return Draws(points, gradients, self.divergences + more.divergences, self.reasons + more.reasons)
+        return Draws(
+            points, gradients, self.divergences + more.divergences, self.reasons + more.reasons, self.rough
+        )
 
 
 @dataclass(frozen=True)

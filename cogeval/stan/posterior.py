@@ -13,7 +13,7 @@ import stanio
 from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.diagnostics import diagnose
-from cogeval.evidence.modes import find_modes, notable, random_starts
+from cogeval.evidence.modes import HESSIAN_LIMIT, find_modes, notable, random_starts
 from cogeval.evidence.problem import Draws, Mode
 from cogeval.stan.build import build
 from cogeval.stan.density import DensityServer, Operation
@@ -109,12 +109,14 @@ class StanPosterior:
         """A short warm-up from the modes, and a long and cautious one if that gives poor draws."""
         rng = np.random.default_rng(seed)
         modes = notable(self.modes())
+        rough = not modes and self.dimension <= HESSIAN_LIMIT  # a funnel has no smooth mode
         if modes:
             run = self._sampler.run(
                 [self._from_mode(modes[k % len(modes)], rng) for k in range(chains)], draws, seed
             )
             settled = draws < JUDGED_FROM or not diagnose(run.draws)[1]
-            if settled and run.draws.divergences <= RETRY_DIVERGENT * draws * chains:
+            rough = run.draws.divergences > RETRY_DIVERGENT * draws * chains
+            if settled and not rough:
                 return run
         cautious = []
         for k in range(chains):
@@ -126,7 +128,8 @@ class StanPosterior:
             cautious.append(
                 Chain(self._start(points), metric, warmup=1000, adapt_metric=True, adapt_delta=0.95)
             )
-        return self._sampler.run(cautious, draws, derive_seed(seed, "cautious"))
+        run = self._sampler.run(cautious, draws, derive_seed(seed, "cautious"))
+        return replace(run, draws=replace(run.draws, rough=rough))
 
     def _from_mode(self, mode: Mode, rng: np.random.Generator) -> Chain:
         start, variances = self._start(rng.permutation(mode.typical)), (mode.factor**2).sum(axis=1)

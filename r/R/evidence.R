@@ -39,6 +39,7 @@ marginal_likelihood <- function(model, data = NULL, method = "bridge", name = NU
 #' Results from different data, or with different improper priors, are refused.
 #'
 #' @param first,second Results of [marginal_likelihood()] or [bridge_sampler()].
+#' @param same_data Vouches for observations that the programs only code differently, which are otherwise refused.
 #' @return A [result][results] with `log_bf` (`first` over `second`), its standard `error`, and a `status`.
 #' @family evidence
 #' @examples
@@ -47,7 +48,7 @@ marginal_likelihood <- function(model, data = NULL, method = "bridge", name = NU
 #' equal <- marginal_likelihood(GCM(attention = "equal"), data, method = "grid", name = "Equal")
 #' bayes_factor(free, equal)$log_bf
 #' @export
-bayes_factor <- function(first, second) {
+bayes_factor <- function(first, second, same_data = FALSE) {
   delegate("bayes_factor")
 }
 
@@ -57,15 +58,16 @@ bayes_factor <- function(first, second) {
 #'   for one with data of its own. For `compare()`, all may instead be finished marginal likelihoods.
 #' @param prior_probabilities Positive weights, by name or in order. Equal by default.
 #' @param baseline The name of the model in the Bayes factors' denominator; the first by default.
+#' @param same_data Vouches for observations that the programs only code differently, which are otherwise refused.
 #' @inheritParams marginal_likelihood
 #' @return A [result][results] with a row for each model.
 #' @family evidence
 #' @examples
 #' compare(list(GCM = GCM(), Prototype = GCM(prototype = TRUE)), nosofsky1989("size"), method = "grid")
 #' @export
-compare <- function(models, data = NULL, prior_probabilities = NULL, baseline = NULL, method = "bridge",
-                    tolerance = 0.01, max_draws = 100000, chains = 4, improper = NULL, prior_data = NULL,
-                    seed = NULL, workers = NULL, executor = NULL) {
+compare <- function(models, data = NULL, prior_probabilities = NULL, baseline = NULL, same_data = FALSE,
+                    method = "bridge", tolerance = 0.01, max_draws = 100000, chains = 4, improper = NULL,
+                    prior_data = NULL, seed = NULL, workers = NULL, executor = NULL) {
   delegate("compare",
     models = evidence_models(models, data), data = stan_data(data), prior_data = stan_data(prior_data)
   )

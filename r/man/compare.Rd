@@ -9,6 +9,7 @@ compare(
   data = NULL,
   prior_probabilities = NULL,
   baseline = NULL,
+  same_data = FALSE,
   method = "bridge",
   tolerance = 0.01,
   max_draws = 1e+05,
@@ -30,6 +31,8 @@ needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
 \item{prior_probabilities}{Positive weights, by name or in order. Equal by default.}
 
 \item{baseline}{The name of the model in the Bayes factors' denominator; the first by default.}
+
+\item{same_data}{Vouches for observations that the programs only code differently, which are otherwise refused.}
 
 \item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"} or \code{"nested"}.}
 

@@ -90,6 +90,14 @@ def test_the_sleep_data_with_a_shared_improper_prior():
         ce.compare(models, seed=1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_funnel_gives_the_right_value_or_is_unreliable(seed):
+    # With one observation y the data say nothing of the effect, and the marginal likelihood is 1 / |y|.
+    one = {"N": 1, "y": [1.0], "effect": 1}
+    result = ce.marginal_likelihood(SLEEP, one, improper="sigma2", max_draws=8000, seed=seed)
+    assert result.status == "unreliable" or abs(result.log_ml) < 4 * result.error
+
+
 def test_the_seed_alone_settles_the_result(tmp_path):
     expected = run(1, workers=1).tidy()
     pd.testing.assert_frame_equal(run(1, workers=2).tidy(), expected, check_exact=True)
@@ -116,6 +124,11 @@ def test_the_seed_alone_settles_the_result(tmp_path):
 def test_results_from_different_data_are_refused():
     with pytest.raises(ce.CogevalError, match="different data"):
         ce.bayes_factor(run(8), run(8, changes={"k": 3}))
+    recoded = {"two": (CASES, data(8)), "eight": (CASES, data(8, k=8))}
+    assert ce.compare(recoded, same_data=True).tidy()["log_bf"][1] == pytest.approx(0, abs=1e-12)
+    assert ce.bayes_factor(run(8), run(8, changes={"k": 8}), same_data=True).log_bf == pytest.approx(
+        0, abs=1e-12
+    )
 
 
 def test_a_cmdstanpy_fit_is_used_and_checked():
