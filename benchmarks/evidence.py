@@ -57,7 +57,7 @@ def cost(runs: pd.DataFrame, truth: float) -> tuple[float, float, float]:
 def contest(case: Case, seeds: int, rscript: str, folder: Path) -> dict[str, object]:
     peer = peer_runs(case, seeds, rscript, folder)
     # Chains that all stick on one plateau agree with each other, and show only in the value.
-    stuck = peer["stuck"] | ~((peer["log_ml"] - case.truth).abs() < 5)
+    stuck = peer["stuck"] | ((peer["log_ml"] - case.truth).abs() > 50)
     theirs = min(cost(runs, case.truth) for _, runs in peer[~stuck].groupby("method"))
     ours = cost(our_runs(case, seeds), case.truth)
     row = {

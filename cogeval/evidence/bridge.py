@@ -66,9 +66,8 @@ def bridge(
     walled = np.mean([fold.walled_share() for fold in folds]) > 0.001
     diagnostics, reasons = diagnose(draws, values, walled=bool(walled))
     estimate = _solve(folds)
-    # In funnels with known answers, the mass beyond the divergences is up to four times their share.
-    # A neck that they never met may hold three effective draws' worth, by the rule of three.
-    beyond = 4 * draws.divergences / values.size + 3 * draws.rough / max(diagnostics["ess"], 1)
+    # Mass that the chains do not reach. The factors are what was missed in funnels with known answers.
+    beyond = 4 * draws.divergences / values.size + 10 * draws.rough / max(diagnostics["ess"], 1)
     unreached = 0 if walled else beyond
     error = math.hypot(estimate.error, unreached)
     return Estimate(

@@ -8,6 +8,7 @@ from cogeval.core.seeds import derive_seed
 from cogeval.evidence.bridge import bridge
 from cogeval.evidence.modes import allow_for_missed
 from cogeval.evidence.problem import Draws, Estimate, Posterior, Settings
+from cogeval.evidence.proposal import SOBOL_LIMIT
 
 FIRST_DRAWS = 4000
 # A proposal point needs one density where a draw needs many gradients, so a hard problem gets more points.
@@ -22,7 +23,9 @@ def bridge_until_precise(
     """Sample with `sample`, which has the form of `Posterior.sample`, until the tolerance or the budget."""
     budget = min(settings.max_draws, MAX_NUMBERS // posterior.dimension)
     draws = sample(math.ceil(min(FIRST_DRAWS, budget) / settings.chains), chains=settings.chains, seed=seed)
-    modes, per_draw, doubts = posterior.modes(), float(FIRST_POINTS_PER_DRAW), 0
+    # Sobol points gain more than their number, so there are twice as many of them.
+    per_draw = first = FIRST_POINTS_PER_DRAW * (2.0 if posterior.dimension <= SOBOL_LIMIT else 1.0)
+    modes, doubts = posterior.modes(), 0
     with progress(label="Posterior draws") as bar:
         while True:
             chains, length, _ = draws.points.shape
@@ -38,8 +41,8 @@ def bridge_until_precise(
                 return estimate
             # Aim past the tolerance, so that stopping seldom hinges on a lucky estimate of the error.
             growth = 3 if estimate.reasons else min(12, 1.25 * (estimate.error / settings.tolerance) ** 2)
-            if per_draw == FIRST_POINTS_PER_DRAW and not estimate.reasons:
-                growth /= math.sqrt(LATER_POINTS_PER_DRAW / FIRST_POINTS_PER_DRAW)
+            if per_draw == first and not estimate.reasons:
+                growth /= math.sqrt(LATER_POINTS_PER_DRAW / first)
             more = min(math.ceil(length * max(growth - 1, 0.25)), budget // chains - length)
             if more < 1:
                 return estimate

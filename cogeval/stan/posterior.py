@@ -106,17 +106,16 @@ class StanPosterior:
         return replace(run.draws, reasons=self._rounding(run.draws.points))
 
     def _warm_up(self, draws: int, chains: int, seed: int) -> Run:
-        """A short warm-up from the modes, and a long and cautious one if that gives poor draws."""
+        """Ever longer warm-ups, until the draws are good: step size alone, the metric too, then cautious."""
         rng = np.random.default_rng(seed)
         modes = notable(self.modes())
         rough = not modes and self.dimension <= HESSIAN_LIMIT  # a funnel has no smooth mode
-        if modes:
-            run = self._sampler.run(
-                [self._from_mode(modes[k % len(modes)], rng) for k in range(chains)], draws, seed
-            )
-            settled = draws < JUDGED_FROM or not diagnose(run.draws)[1]
-            rough = run.draws.divergences > RETRY_DIVERGENT * draws * chains
-            if settled and not rough:
+        for adapt in () if not modes else (True,) if modes[0].misfit > NEARLY_NORMAL else (False, True):
+            started = [self._from_mode(modes[k % len(modes)], rng, adapt) for k in range(chains)]
+            run = self._sampler.run(started, draws, seed)
+            # After one run has diverged, the next has to be free of divergences.
+            rough = run.draws.divergences > (0 if rough else RETRY_DIVERGENT * draws * chains)
+            if not rough and (draws < JUDGED_FROM or not diagnose(run.draws)[1]):
                 return run
         cautious = []
         for k in range(chains):
@@ -131,9 +130,9 @@ class StanPosterior:
         run = self._sampler.run(cautious, draws, derive_seed(seed, "cautious"))
         return replace(run, draws=replace(run.draws, rough=rough))
 
-    def _from_mode(self, mode: Mode, rng: np.random.Generator) -> Chain:
+    def _from_mode(self, mode: Mode, rng: np.random.Generator, adapt: bool) -> Chain:
         start, variances = self._start(rng.permutation(mode.typical)), (mode.factor**2).sum(axis=1)
-        if mode.misfit > NEARLY_NORMAL:
+        if adapt:
             return Chain(start, variances, warmup=300, adapt_metric=True, adapt_delta=0.85)
         dense = 1 < self.dimension <= DENSE_METRIC_LIMIT
         return Chain(start, mode.factor @ mode.factor.T if dense else variances, warmup=100, adapt_delta=0.85)
