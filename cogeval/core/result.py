@@ -5,6 +5,8 @@ Subclasses add accessors and no state.
 """
 
 import json
+import math
+import textwrap
 from collections.abc import Mapping
 from importlib import import_module
 from types import MappingProxyType
@@ -62,9 +64,11 @@ class Result:
 
     def summary(self) -> str:
         """A few readable lines."""
-        frame = self.tidy()
-        columns = [name for name in self.shown or frame if name in frame]
-        return f"{self.title}\n{frame[columns].to_string(index=False, max_rows=24, na_rep='')}"
+        frame, run = self.tidy(), self.run
+        shown = frame[[name for name in self.shown or frame if name in frame and frame[name].notna().any()]]
+        table = shown.where(shown.notna(), math.nan).to_string(index=False, max_rows=24, na_rep="")
+        notes = [textwrap.fill(note, 110) for note in run.get("notes", ())]
+        return "\n".join([run.get("title", self.title), table, *notes])
 
     def __repr__(self) -> str:
         return self.summary()

@@ -62,7 +62,7 @@ class _Estimates(Result):
 
     def summary(self) -> str:
         reasons = self.tidy()["reason"].dropna().unique()
-        lines = [f"Unreliable: {reason}" for reason in reasons[:5]] + self.run.get("notes", [])
+        lines = [f"Unreliable: {reason}" for reason in reasons[:5]]
         return "\n".join([super().summary(), *lines])
 
 

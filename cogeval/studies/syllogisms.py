@@ -27,4 +27,4 @@ def run(seed: int | None = None, workers: int | None = None, executor: Any = Non
     record["settings"]["curves"] = curves.run["settings"]
     record["title"] = "Syllogism study"
     record["notes"] = [*NOTES, *record["notes"], *curves.run.get("notes", ())]
-    return Result({**scored.frames(), "published_accuracy": published, **curves.frames()}, record)
+    return type(scored)({**scored.frames(), "published_accuracy": published, **curves.frames()}, record)
