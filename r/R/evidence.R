@@ -39,7 +39,7 @@ marginal_likelihood <- function(model, data = NULL, method = "bridge", name = NU
 #' Results from different data, or with different improper priors, are refused.
 #'
 #' @param first,second Results of [marginal_likelihood()] or [bridge_sampler()].
-#' @param same_data Vouches for observations that the programs only code differently, which are otherwise refused.
+#' @param same_data Vouches for observations that the programs only code differently.
 #' @return A [result][results] with `log_bf` (`first` over `second`), its standard `error`, and a `status`.
 #' @family evidence
 #' @examples
@@ -58,7 +58,7 @@ bayes_factor <- function(first, second, same_data = FALSE) {
 #'   for one with data of its own. For `compare()`, all may instead be finished marginal likelihoods.
 #' @param prior_probabilities Positive weights, by name or in order. Equal by default.
 #' @param baseline The name of the model in the Bayes factors' denominator; the first by default.
-#' @param same_data Vouches for observations that the programs only code differently, which are otherwise refused.
+#' @param same_data Vouches for observations that the programs only code differently.
 #' @inheritParams marginal_likelihood
 #' @return A [result][results] with a row for each model.
 #' @family evidence

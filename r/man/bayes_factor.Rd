@@ -9,7 +9,7 @@ bayes_factor(first, second, same_data = FALSE)
 \arguments{
 \item{first, second}{Results of \code{\link[=marginal_likelihood]{marginal_likelihood()}} or \code{\link[=bridge_sampler]{bridge_sampler()}}.}
 
-\item{same_data}{Vouches for observations that the programs only code differently, which are otherwise refused.}
+\item{same_data}{Vouches for observations that the programs only code differently.}
 }
 \value{
 A \link[=results]{result} with \code{log_bf} (\code{first} over \code{second}), its standard \code{error}, and a \code{status}.

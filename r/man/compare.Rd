@@ -32,7 +32,7 @@ needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
 
 \item{baseline}{The name of the model in the Bayes factors' denominator; the first by default.}
 
-\item{same_data}{Vouches for observations that the programs only code differently, which are otherwise refused.}
+\item{same_data}{Vouches for observations that the programs only code differently.}
 
 \item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"} or \code{"nested"}.}
 
