@@ -39,13 +39,12 @@ def _grid(problem: Problem, settings: Settings, seed: int) -> Estimate:
 
 
 def _nested(problem: Problem, settings: Settings, seed: int) -> Estimate:
-    if problem.unit_cube is None:
-        raise NotApplicableError(
-            "Nested sampling needs the prior's quantiles, which this model does not give."
-        )
+    if problem.grid is None or problem.standardised is None:
+        raise NotApplicableError('Nested sampling is for models with a NumPy likelihood. Use method="smc".')
     from cogeval.evidence.nested import nested_sampling
 
-    return nested_sampling(problem.unit_cube(), seed)
+    with problem.standardised() as model:
+        return nested_sampling(model, seed) + problem.constant
 
 
 METHODS: dict[str, Method] = {

@@ -4,26 +4,27 @@ import warnings
 
 import dynesty
 import numpy as np
+from scipy import special
 
-from cogeval.evidence.problem import Estimate, NotApplicableError, UnitCube
+from cogeval.evidence.problem import Estimate, NotApplicableError, Standardised
 
 MAX_DIMENSION = 12
 LIVE_POINTS = 400
 MAX_CALLS = 1_000_000
 
 
-def nested_sampling(cube: UnitCube, seed: int) -> Estimate:
+def nested_sampling(model: Standardised, seed: int) -> Estimate:
     """Its error is near 0.1 whatever the tolerance: halving that takes four times the work."""
-    if cube.dimension > MAX_DIMENSION:
+    if model.dimension > MAX_DIMENSION:
         raise NotApplicableError(
-            f"Nested sampling is too slow above {MAX_DIMENSION} parameters; this model has {cube.dimension}."
+            f"Nested sampling is too slow above {MAX_DIMENSION} parameters; this model has {model.dimension}."
         )
-    if cube.dimension == 0:
-        return Estimate(float(cube.log_likelihood(np.empty((1, 0)))[0]))
+    if model.dimension == 0:
+        return Estimate(float(model.log_likelihood(np.empty((1, 0)))[0]))
     sampler = dynesty.NestedSampler(
-        lambda point: float(cube.log_likelihood(point[None])[0]),
-        lambda quantiles: quantiles,
-        cube.dimension,
+        lambda point: float(model.log_likelihood(point[None])[0]),
+        special.ndtri,
+        model.dimension,
         nlive=LIVE_POINTS,
         bootstrap=0,
         enlarge=2.0,

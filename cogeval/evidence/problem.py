@@ -114,8 +114,8 @@ class Posterior(Protocol):
 
 
 @dataclass(frozen=True)
-class UnitCube:
-    """A model as a likelihood over the quantiles of its prior, which nested sampling needs."""
+class Standardised:
+    """A model in coordinates where its prior is standard normal. The likelihood's mean is its integral."""
 
     dimension: int
     log_likelihood: LogDensity
@@ -132,8 +132,8 @@ class Problem:
     constant: Estimate = Estimate(0.0)  # added to the log integral of `posterior`, such as -log prior mass
     improper: tuple[str, ...] = ()  # parameters whose improper priors a rival must share
     checked_by: str = ""  # what has confirmed the normalisation, if anything
-    # A second implementation, sharing no code with `posterior`. Both give whole values, constants included,
-    # and raise NotApplicableError where they cannot serve.
-    grid: Callable[[], Estimate] | None = None
-    unit_cube: Callable[[], UnitCube] | None = None
+    # Both raise NotApplicableError where they cannot serve. `standardised` has the integral of `posterior`.
+    # A model with a `grid` has a second implementation behind both, which shares no code with `posterior`.
+    grid: Callable[[], Estimate] | None = None  # the whole value, `constant` included
+    standardised: Callable[[], AbstractContextManager[Standardised]] | None = None
     others: tuple["Problem", ...] = ()  # further parts of the parameter space, whose integrals are added

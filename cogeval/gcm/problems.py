@@ -1,18 +1,20 @@
 """A GCM on category data, as the problems that estimators of a marginal likelihood take."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from cogeval.core.errors import InputError
 from cogeval.core.paths import shipped
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.grid import check_dimension, integrate
-from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, UnitCube
+from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, Standardised
 from cogeval.gcm.data import CategoryData, Sample
 from cogeval.gcm.model import GCM
 from cogeval.gcm.parts import split
@@ -45,7 +47,7 @@ class Case:
                 constant=constant,
                 checked_by="by construction",
                 grid=partial(_grid, target, constant),
-                unit_cube=partial(_unit_cube, target, constant),
+                standardised=partial(_standardised, target),
             )
             for target, constant in zip(self.targets, self.constants, strict=True)
         ]
@@ -115,12 +117,13 @@ def _grid(target: Target, constant: Estimate) -> Estimate:
     return integrate_around(target.log_density, target.modes) + constant
 
 
-def _unit_cube(target: Target, constant: Estimate) -> UnitCube:
+@contextmanager
+def _standardised(target: Target) -> Iterator[Standardised]:
     if target.hierarchical:
-        raise NotApplicableError("A hierarchical model has too many parameters for nested sampling.")
+        raise NotApplicableError("A hierarchical GCM has too many parameters to be sampled from its prior.")
 
-    def log_likelihood(cube: np.ndarray) -> np.ndarray:
-        points, log_weights = target.part.from_cube(cube)
-        return target.log_likelihood(points) + log_weights + constant.value
+    def log_likelihood(scores: np.ndarray) -> np.ndarray:
+        points, log_weights = target.part.from_cube(np.clip(special.ndtr(scores), 1e-300, 1 - 2.0**-53))
+        return target.log_likelihood(points) + log_weights
 
-    return UnitCube(target.size, log_likelihood)
+    yield Standardised(target.size, log_likelihood)

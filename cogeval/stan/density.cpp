@@ -4,7 +4,7 @@
 // It first writes two lines: the unconstrained dimension with the numbers of constrained values (parameters,
 // with transformed parameters, with generated quantities), and the names of those values. Each request is
 // four int64 (operation, rows, width in, width out) and the rows as doubles; the reply is the rows out.
-// A row on which the model throws is NaN; the first such error goes to standard error.
+// A row on which the model throws is NaN. The first such error goes to standard error, and all under EXPLAIN.
 #include <stan/io/json/json_data.hpp>
 #include <stan/model/model_base.hpp>
 
@@ -18,13 +18,17 @@
 
 stan::model::model_base& new_model(stan::io::var_context& data, unsigned int seed, std::ostream* messages);
 
-enum Operation { DENSITY, GRADIENT, UNCONSTRAIN, PARAMETERS, TRANSFORMED, GENERATED };
+enum Operation { DENSITY, CONSTRAINED, EXPLAIN, GRADIENT, UNCONSTRAIN, PARAMETERS, TRANSFORMED, GENERATED };
 
 static Eigen::VectorXd evaluate(const stan::model::model_base& model, int64_t operation, Eigen::VectorXd x,
                                 stan::rng_t& rng) {
   Eigen::VectorXd out(1);
   if (operation == DENSITY) {
     out[0] = model.log_prob_jacobian(x, nullptr);
+  } else if (operation == CONSTRAINED || operation == EXPLAIN) {
+    Eigen::VectorXd point;
+    model.unconstrain_array(x, point, nullptr);
+    out[0] = model.log_prob(point, nullptr);
   } else if (operation == GRADIENT) {
     stan::math::nested_rev_autodiff scope;
     Eigen::Matrix<stan::math::var, -1, 1> point = x;
@@ -62,7 +66,8 @@ static void serve(const stan::model::model_base& model, stan::rng_t rng) {
       try {
         out.col(row) = evaluate(model, operation, in.col(row), rng);
       } catch (const std::exception& error) {
-        if (!std::exchange(explained, true)) std::cerr << error.what() << std::endl;
+        if (operation == EXPLAIN) std::cerr << '\f' << row << ' ';
+        if (!std::exchange(explained, true) || operation == EXPLAIN) std::cerr << error.what() << std::endl;
         out.col(row).setConstant(NAN);
       }
     }

@@ -5,38 +5,47 @@ The model runs in processes of its own, so its C++ libraries never meet those of
 
 import contextlib
 import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import numpy as np
+import stanio
 
 from cogeval.core.errors import InputError
 from cogeval.core.parallel import available_cores
+from cogeval.stan.build import Executables, build
+from cogeval.stan.program import read_program
 from cogeval.stan.toolchain import find_toolchain
 
 ROWS_PER_PROCESS = 2048  # fewer do not repay another process
 MAX_PROCESSES = 8
+MAX_DIMENSION = 20_000
 
 
 class Operation(IntEnum):
     DENSITY = 0
-    GRADIENT = 1
-    UNCONSTRAIN = 2
-    PARAMETERS = 3
-    TRANSFORMED = 4
-    GENERATED = 5
+    CONSTRAINED = 1  # the density of the parameters' own values, without the Jacobian
+    EXPLAIN = 2  # the same, with the model's errors logged
+    GRADIENT = 3
+    UNCONSTRAIN = 4
+    PARAMETERS = 5
+    TRANSFORMED = 6
+    GENERATED = 7
 
 
 class DensityServer:
-    def __init__(self, executable: Path, data_file: Path, seed: int) -> None:
-        self._command = [str(executable), str(data_file), str(seed)]
+    def __init__(self, executables: Executables, data_file: Path, seed: int) -> None:
+        self.executables, self.data_file = executables, data_file
+        self._command = [str(executables.density), str(data_file), str(seed)]
         self._log = data_file.with_name("density.log")
         self._environment = find_toolchain().environment
         self._processes: list[subprocess.Popen[bytes]] = []
         sizes, self.names = self._start()
         self.dimension = sizes[0]
-        self._widths = dict(zip(Operation, [1, 1 + self.dimension, *sizes], strict=True))
+        self._widths = dict(zip(Operation, [1, 1, 1, 1 + self.dimension, *sizes], strict=True))
 
     def width(self, operation: Operation) -> int:
         return self._widths[operation]
@@ -44,6 +53,13 @@ class DensityServer:
     def first_error(self) -> str:
         """What the model last had to say for itself."""
         return self._log.read_text(errors="replace").strip()
+
+    def errors(self, values: np.ndarray) -> dict[int, str]:
+        """Why the model throws, for those of a few rows of constrained values on which it does."""
+        self._log.write_text("")
+        self.call(Operation.EXPLAIN, values[:ROWS_PER_PROCESS])
+        entries = (entry.partition(" ") for entry in self._log.read_text(errors="replace").split("\f")[1:])
+        return {int(row): message.strip() for row, _, message in entries}
 
     def call(self, operation: Operation, rows: np.ndarray) -> np.ndarray:
         """The operation on each row; NaN where the model rejects it."""
@@ -87,3 +103,19 @@ class DensityServer:
             self.close()
             raise InputError(f"The data do not fit the Stan program. {self.first_error()}")
         return [int(size) for size in sizes], names
+
+
+@contextlib.contextmanager
+def serve(path: Path | str, data: Mapping[str, Any], seed: int) -> Iterator[DensityServer]:
+    """The program, compiled if need be, with these data. `seed` feeds any `_rng` in it."""
+    program = read_program(path)
+    data, executables = program.shape_data(data), build(program)
+    with tempfile.TemporaryDirectory(prefix="cogeval-") as folder:
+        data_file = Path(folder) / "data.json"
+        stanio.write_stan_json(str(data_file), data)
+        with contextlib.closing(DensityServer(executables, data_file, seed)) as server:
+            if server.dimension > MAX_DIMENSION:
+                raise InputError(
+                    f"{program.path} has {server.dimension} parameters; the limit is {MAX_DIMENSION}."
+                )
+            yield server

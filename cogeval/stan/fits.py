@@ -61,8 +61,8 @@ def program_of(fit: CmdStanMCMC) -> Path:
 class FittedPosterior(StanPosterior):
     """Gives the fit's draws first, and samples on only if they do not reach the tolerance."""
 
-    def __init__(self, path: Path, data: Mapping[str, Any], earlier: EarlierDraws) -> None:
-        super().__init__(path, data, seed=earlier.seed)
+    def __init__(self, path: Path, data: Mapping[str, Any], earlier: EarlierDraws, **options: Any) -> None:
+        super().__init__(path, data, seed=earlier.seed, **options)
         self._earlier = earlier
         self._unused: Draws | None = None
 

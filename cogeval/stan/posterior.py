@@ -1,7 +1,6 @@
 """A Stan program with its data, as a posterior that the estimators can evaluate and sample."""
 
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,12 +14,9 @@ from cogeval.core.seeds import derive_seed
 from cogeval.evidence.diagnostics import diagnose
 from cogeval.evidence.modes import HESSIAN_LIMIT, find_modes, notable, random_starts
 from cogeval.evidence.problem import Draws, Mode
-from cogeval.stan.build import build
-from cogeval.stan.density import DensityServer, Operation
-from cogeval.stan.program import read_program
+from cogeval.stan.density import Operation, serve
 from cogeval.stan.sampler import Chain, Run, Sampler
 
-MAX_DIMENSION = 20_000
 DENSE_METRIC_LIMIT = 100
 NEARLY_NORMAL = 1.0  # the misfit below which a mode's curvature serves as the metric
 RETRY_DIVERGENT = 0.0005
@@ -30,36 +26,31 @@ JUDGED_FROM = 250  # draws a chain; shorter ones fail the diagnostics however we
 class StanPosterior:
     """A context manager that implements `evidence.problem.Posterior`.
 
-    The search for modes begins at the unconstrained points `starts`, or at random ones without them. `seed`
-    feeds that search and any `_rng` in the program.
+    The search for modes begins at the unconstrained points `starts`, or among `prior_draws`, which gives so
+    many rows of constrained values in the order of `names`. `seed` feeds that search and any `_rng` in the
+    program.
     """
 
     def __init__(
-        self, path: Path | str, data: Mapping[str, Any], *, starts: np.ndarray | None = None, seed: int = 1
+        self,
+        path: Path | str,
+        data: Mapping[str, Any],
+        *,
+        starts: np.ndarray | None = None,
+        prior_draws: Callable[[int, np.random.Generator], np.ndarray] | None = None,
+        seed: int = 1,
     ) -> None:
+        self._prior_draws = prior_draws
         self._path, self._data, self._starts, self._seed = path, data, starts, seed
         self._modes: list[Mode] | None = None
         self._chains: list[Chain] = []
 
     def __enter__(self) -> Self:
-        program = read_program(self._path)
-        data = program.shape_data(self._data)
-        executables = build(program)
-        with ExitStack() as stack:
-            data_file = (
-                Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cogeval-"))) / "data.json"
-            )
-            stanio.write_stan_json(str(data_file), data)
-            self._server = DensityServer(executables.density, data_file, self._seed)
-            stack.callback(self._server.close)
-            self._sampler = Sampler(executables.sampler, data_file, self._seed)
-            self.dimension = self._server.dimension
-            self.names = self._server.names[: self._server.width(Operation.PARAMETERS)]
-            if self.dimension > MAX_DIMENSION:
-                raise InputError(
-                    f"{program.path} has {self.dimension} parameters; the limit is {MAX_DIMENSION}."
-                )
-            self._cleanup = stack.pop_all()
+        self._cleanup = ExitStack()
+        self._server = server = self._cleanup.enter_context(serve(self._path, self._data, self._seed))
+        self._sampler = Sampler(server.executables.sampler, server.data_file, self._seed)
+        self.dimension = server.dimension
+        self.names = server.names[: server.width(Operation.PARAMETERS)]
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -223,13 +223,14 @@ def test_grid_and_bridge_agree(frame, arguments):
     assert set(found.tidy()["status"]) == {"ok"}
 
 
-def test_the_unit_cube_holds_the_same_integral(frame):
+def test_the_standardised_model_holds_the_same_integral(frame):
     cube = stats.qmc.Sobol(3, seed=1).random(2**14)
     for attention in (ce.OptimalAttention(5), Ordered(), Dirichlet([2, 3]), Uniform(0.2, 0.7)):
         model = ce.GCM(attention=attention, bias=Beta(4, 4))
         (problem,) = model.problems(frame)
-        mean = special.logsumexp(problem.unit_cube().log_likelihood(cube)) - math.log(len(cube))
-        assert mean == pytest.approx(grid(model, frame), abs=0.005)
+        with problem.standardised() as standardised:
+            mean = special.logsumexp(standardised.log_likelihood(special.ndtri(cube))) - math.log(len(cube))
+        assert mean + problem.constant.value == pytest.approx(grid(model, frame), abs=0.005)
 
 
 def test_a_grid_over_many_parameters_is_refused(igneous):
