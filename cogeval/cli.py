@@ -121,7 +121,7 @@ def gcm(run: Callable[..., None], **arguments: Any) -> None:
 @commands.command()
 @click.argument("programs", metavar="MODEL.stan...", nargs=-1, required=True, type=FILE)
 @click.option("--data", type=FILE, help="The data, as Stan's JSON.")
-@click.option("--method", help="bridge (the default), warp3, emcee, importance or grid.")
+@click.option("--method", help="bridge (the default), warp3, emcee, importance, grid or smc.")
 @click.option(
     "--validate", "validating", is_flag=True, help="Use every method that applies, and compare them."
 )

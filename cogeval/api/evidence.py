@@ -41,7 +41,7 @@ def marginal_likelihood(
     data
         Category data for a GCM; a dictionary or a JSON file for Stan.
     method
-        "bridge", "warp3", "emcee", "importance", "grid" or "nested".
+        "bridge", "warp3", "emcee", "importance", "grid", "nested" or "smc".
     name
         The model's name in tables.
     tolerance, max_draws, chains

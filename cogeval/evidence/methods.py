@@ -47,6 +47,17 @@ def _nested(problem: Problem, settings: Settings, seed: int) -> Estimate:
         return nested_sampling(model, seed) + problem.constant
 
 
+def _smc(problem: Problem, settings: Settings, seed: int) -> Estimate:
+    if problem.standardised is None:
+        raise NotApplicableError(
+            "Sequential Monte Carlo needs draws from a proper prior. Use bridge sampling."
+        )
+    from cogeval.evidence.smc import smc
+
+    with problem.standardised() as model:
+        return smc(model, settings, seed) + problem.constant
+
+
 METHODS: dict[str, Method] = {
     "bridge": _on_posterior("sequential", "nuts_bridge"),
     "warp3": _on_posterior("sequential", "nuts_warp3"),
@@ -54,12 +65,13 @@ METHODS: dict[str, Method] = {
     "importance": _on_posterior("importance", "laplace_importance"),
     "grid": _grid,
     "nested": _nested,
+    "smc": _smc,
 }
 
 
 def is_independent(problem: Problem, method: str) -> bool:
     """Whether the method runs on the model's second implementation, not on the samplers' density."""
-    return method == "nested" or (method == "grid" and problem.grid is not None)
+    return method == "nested" or (method in ("grid", "smc") and problem.grid is not None)
 
 
 def estimate(problem: Problem, method: str, settings: Settings, seed: int) -> Estimate:

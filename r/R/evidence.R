@@ -7,7 +7,7 @@
 #'   for its code, which is compiled by CmdStan and sampled again.
 #' @param data For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a `stanfit`
 #'   needs it too, as it does not keep its own. A `brmsfit` needs none.
-#' @param method `"bridge"`, `"warp3"`, `"emcee"`, `"importance"`, `"grid"` or `"nested"`.
+#' @param method `"bridge"`, `"warp3"`, `"emcee"`, `"importance"`, `"grid"`, `"nested"` or `"smc"`.
 #' @param name The model's name in tables.
 #' @param tolerance,max_draws,chains The chains run until the standard error is below `tolerance`, or
 #'   `max_draws` are spent in all.

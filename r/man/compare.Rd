@@ -34,7 +34,7 @@ needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
 
 \item{same_data}{Vouches for observations that the programs only code differently.}
 
-\item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"} or \code{"nested"}.}
+\item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"}, \code{"nested"} or \code{"smc"}.}
 
 \item{tolerance, max_draws, chains}{The chains run until the standard error is below \code{tolerance}, or
 \code{max_draws} are spent in all.}

@@ -27,7 +27,7 @@ for its code, which is compiled by CmdStan and sampled again.}
 \item{data}{For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a \code{stanfit}
 needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
 
-\item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"} or \code{"nested"}.}
+\item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"}, \code{"nested"} or \code{"smc"}.}
 
 \item{name}{The model's name in tables.}
 

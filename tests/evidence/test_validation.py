@@ -35,7 +35,7 @@ def test_every_method_agrees_on_the_flagship():
     }
     result = ce.validate(models, ce.datasets.nosofsky1989("criss-cross"), seed=1, workers=1)
     factors = result.tidy().query("quantity == 'log_bf'")
-    assert factors["method"].tolist() == ["bridge", "warp3", "emcee", "importance", "grid", "nested"]
+    assert factors["method"].tolist() == ["bridge", "warp3", "emcee", "importance", "grid", "nested", "smc"]
     assert set(factors["status"]) == {"ok"}
     assert (
         abs(factors["estimate"] - (-75.169102 - GCM_EXACT["criss-cross"])) < 4 * factors["error"] + 1e-5

@@ -1,0 +1,105 @@
+"""Fit a mixture to particles in normal scores, with as many components as their modes and bends repay."""
+
+import math
+
+import numpy as np
+
+from cogeval.evidence.proposal import Ellipse, Proposal, log_sum
+
+COUNTS = (1, 3, 8, 24, 64, 192)  # of components
+MAX_POINTS = 8192
+ITERATIONS = 4
+FAMILY = 16  # neighbours are relatives after resampling, so they are held out together
+MIN_GAIN = 0.05  # in held-out log density a point
+CLOSE_ENOUGH = 0.3  # variance of the log ratio to the target below which no more components are tried
+PRIOR_SHARE = 0.05
+WIDE_SHARE = 0.05
+
+
+def fit_clusters(
+    points: np.ndarray, values: np.ndarray, counts: tuple[int, ...], rng: np.random.Generator
+) -> Proposal:
+    """The best of mixtures with `counts` components, given the target's log density at the points."""
+    thin = math.ceil(len(points) / MAX_POINTS)
+    points, values = points[::thin], values[::thin]
+    size, dimension = points.shape
+    held = np.arange(size) // FAMILY % 4 == 0
+    best, best_score, misses = None, -math.inf, 0
+    for count in counts:
+        if best is not None and count * (2 * dimension + 4) > size:
+            break
+        mixture = _refined(points[~held], _seeded(points[~held], count, rng), ITERATIONS)
+        heights = mixture.log_density(points[held])
+        if best is None or heights.mean() > best_score + MIN_GAIN:
+            best, best_score, misses = mixture, heights.mean(), 0
+        else:
+            misses += 1
+        if misses == 2 or np.var(np.clip(values[held] - values.max(), -1e9, 0) - heights) < CLOSE_ENOUGH:
+            break
+    assert best is not None
+    return _refined(points, _nearest(best, points), 2)
+
+
+def defended(mixture: Proposal) -> Proposal:
+    """With a share for the prior and for a wide copy of the whole, to reach modes without particles."""
+    dimension = mixture.dimension
+    centres = np.array([part.centre for part in mixture.components])
+    centre = mixture.weights @ centres
+    spokes = [
+        np.vstack([part.root.T, part.centre - centre]) * math.sqrt(weight)
+        for part, weight in zip(mixture.components, mixture.weights, strict=True)
+    ]
+    whole = Ellipse.of(centre, np.linalg.qr(np.vstack(spokes), mode="r").T)
+    guards = (whole.scaled(1 + 3 / math.sqrt(dimension)), Ellipse.of(np.zeros(dimension), np.eye(dimension)))
+    weights = np.append(mixture.weights * (1 - WIDE_SHARE - PRIOR_SHARE), [WIDE_SHARE, PRIOR_SHARE])
+    return Proposal(mixture.components + guards, weights, mixture.df)
+
+
+def _seeded(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Labels by the nearest of seeds that are spread out (k-means++), so that small far modes get one."""
+    standard = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-150)
+    labels, gaps = np.zeros(len(points), dtype=int), np.full(len(points), 1e100)
+    for k in range(count):
+        totals = np.cumsum(gaps)
+        offsets = standard - standard[np.searchsorted(totals, rng.random() * totals[-1])]
+        distances = np.einsum("ij,ij->i", offsets, offsets)
+        labels[distances < gaps] = k
+        gaps = np.minimum(gaps, distances)
+    return labels
+
+
+def _nearest(mixture: Proposal, points: np.ndarray) -> np.ndarray:
+    return mixture.log_terms(mixture.squared_radii(points)).argmax(axis=0)
+
+
+def _refined(points: np.ndarray, labels: np.ndarray, iterations: int) -> Proposal:
+    """EM from the given partition."""
+    shares = (labels == np.unique(labels)[:, None]).astype(float)
+    mixture = _moments(points, shares)
+    for _ in range(iterations - 1 if len(shares) > 1 else 0):
+        terms = mixture.log_terms(mixture.squared_radii(points))
+        shares = np.exp(terms - log_sum(terms))
+        mixture = _moments(points, shares[shares.sum(axis=1) > 0.5])
+    return mixture
+
+
+def _moments(points: np.ndarray, shares: np.ndarray) -> Proposal:
+    """Each component's covariance is shrunk towards the pooled one, at its own size."""
+    dimension = points.shape[1]
+    members = shares.sum(axis=1)
+    centres = shares @ points / members[:, None]
+    scatters = np.empty((len(shares), dimension, dimension))
+    for k, share in enumerate(shares):
+        own = np.flatnonzero(share > 1e-3)
+        centred = points[own] - centres[k]
+        scatters[k] = (centred * share[own, None]).T @ centred
+    pooled = scatters.sum(axis=0) / len(points)
+    pooled += np.diag(1e-12 * np.diag(pooled) + 1e-28)
+    spread = np.einsum("ij,kji->k", np.linalg.inv(pooled), scatters) / dimension
+    sizes = (spread + 2 / members) / members
+    borrowed = dimension + 2
+    covariances = (scatters + borrowed * sizes[:, None, None] * pooled) / (members + borrowed)[:, None, None]
+    roots = np.linalg.cholesky(covariances)
+    volumes = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
+    parts = map(Ellipse, centres, roots, np.linalg.inv(roots), volumes)
+    return Proposal(tuple(parts), members / members.sum(), 10.0 + 2 * dimension)
