@@ -32,6 +32,9 @@ class Family:
 
     def between(self, lower: Value, upper: Value, *args: Value) -> Value:
         """The log probability of an interval, from whichever tail loses fewer digits."""
+        if self.periodic:  # Stan's distribution function starts at -pi, wherever the centre is
+            ends = [np.nan_to_num(end, posinf=np.pi, neginf=-np.pi) for end in (lower, upper)]
+            return np.log(self.scipy("cdf", ends[1], args) - self.scipy("cdf", ends[0], args))
         if np.all(upper == INF):
             return self.scipy("logsf", lower, args)
         below, up_to = self.scipy("logcdf", lower, args), self.scipy("logcdf", upper, args)

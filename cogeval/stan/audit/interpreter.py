@@ -102,6 +102,8 @@ class Interpreter:
                 value = np.full(whole.shape, value)
             self.variables[name] = value.copy() if type(value) is np.ndarray else value
             return
+        if type(whole) is np.ndarray and whole.dtype.kind == "i":  # as `rep_vector(0, n)` leaves it
+            self.variables[name] = whole = whole.astype(float)
         if is_symbolic(value) and not is_symbolic(whole):
             self.variables[name] = whole.astype(object)  # type: ignore[union-attr]
         container, indices = self.value(place.args[0]), self.indices(place)
@@ -221,7 +223,9 @@ class Interpreter:
             if type(left) is not Node and bool(left) == (name == "Or"):
                 return int(name == "Or")
             return library.call(name, left, self.value(expression.args[1]))
-        return library.call(name, *map(self.value, expression.args))
+        value = library.call(name, *map(self.value, expression.args))
+        # Zero times an unknown container has no known shape either.
+        return opaque() if type(value) is float and expression.type.endswith(("Vector", "Matrix")) else value
 
     def _function(self, expression: Expression) -> Value:
         return self.call(expression.name, list(map(self.value, expression.args)))

@@ -31,7 +31,7 @@ def _whole(value: Value) -> Value:
     return value.astype(np.int64) if np.all(np.isfinite(value)) else value
 
 
-_NUMPY = "exp exp2 expm1 log log1p log2 log10 sqrt cbrt square abs fabs floor ceil trunc"
+_NUMPY = "exp exp2 expm1 log log1p log2 log10 sqrt cbrt square abs floor ceil trunc"
 _NUMPY += " sin cos tan sinh cosh tanh asin acos atan atan2 asinh acosh atanh hypot fmin fmax fmod"
 
 SCALAR: dict[str, Callable[..., Value]] = {
@@ -39,7 +39,7 @@ SCALAR: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(("Times", "EltTimes"), np.multiply),
     **dict.fromkeys(("Divide", "EltDivide"), np.divide),
     **dict.fromkeys(("Pow", "EltPow", "pow"), np.float_power),
-    **dict.fromkeys(("multiply_log", "lmultiply"), special.xlogy),
+    "lmultiply": lambda a, b: choose(b < 0, math.nan, special.xlogy(a, b)),
     **dict.fromkeys(("inv_Phi", "std_normal_qf"), special.ndtri),
     "Plus": np.add,
     "Minus": np.subtract,
@@ -63,6 +63,7 @@ SCALAR: dict[str, Callable[..., Value]] = {
     "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
     "choose": lambda n, k: _whole(np.round(special.comb(n, k))),
     "lchoose": _lchoose,
+    "fdim": lambda x, y: np.maximum(x - y, 0),
     "inv": lambda x: np.divide(1, x),
     "inv_sqrt": lambda x: np.float_power(x, -0.5),
     "inv_square": lambda x: np.float_power(x, -2),
@@ -83,8 +84,8 @@ SCALAR: dict[str, Callable[..., Value]] = {
     "lgamma": special.gammaln,
     "tgamma": special.gamma,
     "lbeta": special.betaln,
-    "beta": special.beta,
-    "digamma": special.digamma,
+    "beta": lambda a, b: np.exp(special.gammaln(a) + special.gammaln(b) - special.gammaln(a + b)),
+    "digamma": lambda x: choose(x == 0, math.nan, special.digamma(x)),
     "trigamma": lambda x: special.zeta(2, x),
 }
 
@@ -96,14 +97,17 @@ CONSTANTS = {
     "log10": math.log(10),
     "positive_infinity": math.inf,
     "negative_infinity": -math.inf,
+    "not_a_number": math.nan,
     "machine_precision": 2.0**-52,
 }
 
 
-def _fold(function: np.ufunc) -> Callable[..., Value]:
+def _fold(function: np.ufunc, empty: float) -> Callable[..., Value]:
     """A function of two arguments, or of all the elements of one."""
 
     def fold(*args: Value) -> Value:
+        if len(args) == 1 and not np.size(args[0]):
+            return empty
         if len(args) == 1 and not is_symbolic(args[0]):
             return function.reduce(args[0], axis=None)
         return functools.reduce(
@@ -127,7 +131,30 @@ def _multiply(left: np.ndarray, right: np.ndarray) -> Value:
 
 
 def _variance(x: np.ndarray) -> Value:
-    return add_up(call("square", x - add_up(x) / x.size)) / (x.size - 1)
+    return add_up(call("square", x - add_up(x) / x.size)) / max(x.size - 1, 1)
+
+
+def _row_sums(x: np.ndarray) -> np.ndarray:
+    return np.array([add_up(row) for row in x])
+
+
+def _add_diag(x: np.ndarray, added: Value) -> np.ndarray:
+    return x + np.eye(*x.shape) * np.resize(added, x.shape[1])
+
+
+def _linspaced(n: int, low: float, high: float) -> np.ndarray:
+    return np.linspace(high if n == 1 else low, high, int(n))
+
+
+def _linspaced_ints(n: int, low: int, high: int) -> Value:
+    """Where the steps are not whole, Stan follows rules of Eigen's own."""
+    values = _linspaced(n, low, high)
+    return _whole(np.round(values)) if n < 2 or (high - low) % (n - 1) == 0 else opaque()
+
+
+def _sort_indices(x: np.ndarray) -> Value:
+    """Stan leaves the order of ties open."""
+    return np.argsort(x) + 1 if len(np.unique(x)) == len(x) else opaque()
 
 
 def _qr(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -140,57 +167,93 @@ def _repeat(x: Value, *sizes: int) -> np.ndarray:
     return np.full(sizes + np.shape(x), x)
 
 
-def _rep_matrix(x: Value, *sizes: int) -> np.ndarray:
-    return np.full(sizes, x) if len(sizes) == 2 else np.repeat(x, sizes[0], axis=int(x.shape[1] == 1))
+def _rep_matrix(x: Value, *sizes: int) -> Value:
+    if len(sizes) == 2:
+        return np.full(sizes, x)
+    return opaque(x) if type(x) is Node else np.repeat(x, sizes[0], axis=int(x.shape[1] == 1))
 
 
 def _to_matrix(x: np.ndarray, *layout: int) -> np.ndarray:
     return x.ravel("F").reshape(layout[:2], order="C" if layout[2:] == (0,) else "F") if layout else x
 
 
+def _of_square(function: Callable[[np.ndarray], Value]) -> Callable[[np.ndarray], Value]:
+    def guarded(x: np.ndarray) -> Value:
+        try:
+            return function(x)
+        except np.linalg.LinAlgError:
+            return opaque()
+
+    return guarded
+
+
+def _sized(first: int, function: Callable[..., Value]) -> Callable[..., Value]:
+    """Its arguments from `first` on are sizes or positions, which arrays may have held as floats."""
+    return lambda *args: function(*args[:first], *map(int, args[first:]))
+
+
 # These take a lone node for a scalar. The rest need the shape, which an unknown container lacks.
 _ANY_SHAPE: dict[str, Callable[..., Value]] = {
     "array": lambda *parts: np.array(parts),
     "tuple": lambda *parts: parts,
-    "append_array": lambda *parts: np.concatenate([np.atleast_1d(part) for part in parts]),
-    **dict.fromkeys(("rep_vector", "rep_row_vector", "rep_array"), _repeat),
-    "rep_matrix": _rep_matrix,
-    "log_sum_exp": _fold(np.logaddexp),
+    **dict.fromkeys(("rep_vector", "rep_row_vector", "rep_array"), _sized(1, _repeat)),
+    "rep_matrix": _sized(1, _rep_matrix),
+    "log_sum_exp": _fold(np.logaddexp, -math.inf),
     "log_mix": _log_mix,
     "sum": add_up,
-    "min": _fold(np.minimum),
-    "max": _fold(np.maximum),
+    "min": _fold(np.minimum, math.inf),
+    "max": _fold(np.maximum, -math.inf),
 }
 
 _CONTAINER: dict[str, Callable[..., Value]] = {
     **{f"part {n + 1}": operator.itemgetter(n) for n in range(9)},
+    "array of containers": lambda *parts: np.array(parts),
+    "rep_array of a container": _sized(1, _repeat),
+    "append_array": lambda *parts: np.concatenate(parts),
     **dict.fromkeys(("to_vector", "to_row_vector"), lambda x: x.ravel("F")),
     **dict.fromkeys(("Transpose", "transpose"), np.transpose),
-    **dict.fromkeys(("zeros_vector", "zeros_row_vector", "zeros_array"), np.zeros),
-    **dict.fromkeys(("ones_vector", "ones_row_vector", "ones_array"), np.ones),
-    **dict.fromkeys(("linspaced_vector", "linspaced_row_vector"), lambda n, a, b: np.linspace(a, b, n)),
+    **dict.fromkeys(("zeros_vector", "zeros_row_vector", "zeros_array"), _sized(0, np.zeros)),
+    **dict.fromkeys(("ones_vector", "ones_row_vector", "ones_array"), _sized(0, np.ones)),
+    **dict.fromkeys(("linspaced_vector", "linspaced_row_vector", "linspaced_array"), _linspaced),
+    "linspaced_int_array": _linspaced_ints,
     "size": lambda x: np.shape(x)[0] if np.ndim(x) else 1,
     "rows": len,
-    "cols": lambda x: x.shape[1] if x.ndim == 2 else 1,
+    "cols": lambda x: x.shape[1],
     "num_elements": np.size,
     "dims": lambda x: np.array(np.shape(x)),
+    # To `dims`, an array of vectors has a further dimension, but here it looks like an array of arrays.
+    "as_flat_array": lambda x: x if x.ndim == 1 else opaque(x),
     "as_column": lambda x: x[:, None],
     "as_row": lambda x: x[None, :],
     "to_array_1d": np.ravel,
     "to_array_2d": np.asarray,
-    "to_matrix": _to_matrix,
+    "to_matrix": _sized(1, _to_matrix),
     "append_row": lambda a, b: np.vstack([a, b]),
     "append_col": lambda a, b: np.hstack([a, b]),
-    "head": lambda x, n: x[:n],
-    "tail": lambda x, n: x[len(x) - n :],
-    "segment": lambda x, i, n: x[i - 1 : i - 1 + n],
-    "block": lambda x, i, j, m, n: x[i - 1 : i - 1 + m, j - 1 : j - 1 + n],
-    "row": lambda x, i: x[i - 1],
-    "col": lambda x, j: x[:, j - 1],
+    "head": _sized(1, lambda x, n: x[:n]),
+    "tail": _sized(1, lambda x, n: x[len(x) - n :]),
+    "segment": _sized(1, lambda x, i, n: x[i - 1 : i - 1 + n]),
+    "block": _sized(1, lambda x, i, j, m, n: x[i - 1 : i - 1 + m, j - 1 : j - 1 + n]),
+    "row": _sized(1, lambda x, i: x[i - 1]),
+    "col": _sized(1, lambda x, j: x[:, j - 1]),
     "reverse": lambda x: x[::-1],
     "diagonal": np.diagonal,
     "diag_matrix": np.diag,
-    "identity_matrix": np.eye,
+    "identity_matrix": _sized(0, np.eye),
+    "add_diag": _add_diag,
+    "trace": lambda x: add_up(np.diagonal(x)),
+    "crossprod": lambda x: _multiply(x.T, x),
+    "tcrossprod": lambda x: _multiply(x, x.T),
+    "multiply_lower_tri_self_transpose": lambda x: _multiply(np.tril(x), np.tril(x).T),
+    "quad_form": lambda a, b: _multiply(b.T, _multiply(a, b)),
+    "rows_dot_product": lambda a, b: _row_sums(a * b),
+    "rows_dot_self": lambda x: _row_sums(call("square", x)),
+    "columns_dot_product": lambda a, b: _row_sums((a * b).T),
+    "columns_dot_self": lambda x: _row_sums(call("square", x).T),
+    "norm1": lambda x: add_up(call("abs", x)),
+    "norm2": lambda x: call("sqrt", call("dot_self", x)),
+    "squared_distance": lambda a, b: call("dot_self", a - b),
+    "distance": lambda a, b: call("norm2", a - b),
     "diag_pre_multiply": lambda v, m: v[:, None] * m,
     "diag_post_multiply": lambda m, v: m * v,
     "quad_form_diag": lambda m, v: m * np.outer(v, v),
@@ -209,13 +272,18 @@ _CONTAINER: dict[str, Callable[..., Value]] = {
 
 _NUMERIC: dict[str, Callable[..., Value]] = {
     "sort_asc": np.sort,
-    "inverse": np.linalg.inv,
-    "inverse_spd": np.linalg.inv,
-    "cholesky_decompose": np.linalg.cholesky,
-    "log_determinant": lambda x: np.linalg.slogdet(x)[1],
+    "sort_desc": lambda x: np.sort(x)[::-1],
+    "sort_indices_asc": _sort_indices,
+    "sort_indices_desc": lambda x: _sort_indices(-x),
+    "inverse": _of_square(np.linalg.inv),
+    "inverse_spd": _of_square(np.linalg.inv),
+    "cholesky_decompose": _of_square(np.linalg.cholesky),
+    "log_determinant": _of_square(lambda x: np.linalg.slogdet(x)[1]),
     "qr_thin_Q": lambda x: _qr(x)[0],
     "qr_thin_R": lambda x: _qr(x)[1],
 }
+
+NAMES = frozenset({*SCALAR, *CONSTANTS, *_ANY_SHAPE, *_CONTAINER, *_NUMERIC})
 
 
 def call(name: str, *args: Value) -> Value:

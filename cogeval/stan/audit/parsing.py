@@ -98,19 +98,28 @@ def _checks(derived: Iterable[Declaration]) -> Iterator[Statement]:
 def _builtin(name: str, args: tuple[Expression, ...], type: str) -> Expression:
     """NumPy has no row vectors, so whatever Stan decides by type is decided here."""
     types = [argument.type for argument in args]
-    if name == "Times" and not set(types) & set(_SCALARS):
-        name = "outer" if types == ["UVector", "URowVector"] else "multiply"
-    elif name == "Divide" and (type == "UInt" or types[1] == "UMatrix"):
-        name = "IntDivide" if type == "UInt" else "mdivide_right"
-    elif name == "to_array_1d" and types == ["UMatrix"]:
-        name = "to_vector"
-    elif name in ("append_row", "append_col", "rep_matrix", "to_matrix") and type == "UMatrix":
+    scalars = set(types) & set(_SCALARS)
+    by_shape = name in ("rows", "cols", "dims") or name.startswith(("rows_dot_", "columns_dot_"))
+    if name in ("Times", "multiply"):
+        name = "Times" if scalars else "outer" if types == ["UVector", "URowVector"] else "multiply"
+    elif name in ("Divide", "EltDivide") and type == "UInt":
+        name = "IntDivide"
+    elif name == "Divide" and types[1] == "UMatrix":
+        name = "mdivide_right"
+    elif name in ("to_array_1d", "size") and types == ["UMatrix"]:
+        name = "num_elements" if name == "size" else "to_vector"
+    elif name == "array" and not scalars:
+        name = "array of containers"
+    elif name == "rep_array" and types[0] not in _SCALARS:
+        name = "rep_array of a container"
+    elif name == "dims" and types == ["UArray"]:
+        args = (Expression("builtin", "as_flat_array", args),)
+    elif by_shape or (name in ("append_row", "append_col", "rep_matrix", "to_matrix") and type == "UMatrix"):
         wrappers = {"UVector": "as_column", "URowVector": "as_row"}
         args = tuple(Expression("builtin", wrappers[a.type], (a,)) if a.type in wrappers else a for a in args)
     elif name in ("append_row", "append_col"):
         name = "append_array"
-    elif name in ("rows", "cols") and types == ["URowVector"]:
-        args = (Expression("builtin", "as_row", args),)
+        args = tuple(_builtin("array", (a,), "UArray") if a.type in _SCALARS else a for a in args)
     return Expression("builtin", name, args, type)
 
 
