@@ -10,7 +10,7 @@ from cogeval.core import conda
 from cogeval.core.errors import SetupError
 from cogeval.core.paths import cache_dir, shipped
 from cogeval.datasets import local_ragni2016
-from cogeval.stan.toolchain import fetched_toolchain, users_toolchain
+from cogeval.stan.toolchain import TESTED, fetched_toolchain, users_toolchain
 
 NEEDED_GIGABYTES = 3
 EXTRAS = {"ccobra": "ccobra", "distributed": "dask"}
@@ -57,7 +57,7 @@ def _stan() -> Finding:
                 "ok", "CmdStan", f"{fetched.version} from conda-forge, with {fetched.compiler}. {error}"
             )
         if conda.forbidden():
-            remedy = f"Unset {conda.OPT_OUT}, or run `install_cmdstan`."
+            remedy = f"Unset {conda.OPT_OUT}, or run `install_cmdstan --version {TESTED[-1]}`."
             return Finding("problem", "CmdStan", f"{error} {remedy}")
         return Finding("absent", "CmdStan", f"{error} It will be fetched from conda-forge when first needed.")
     return Finding("ok", "CmdStan", f"{found.version} at {found.home}, with {found.compiler}")

@@ -9,11 +9,13 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from cogeval.core.conda import ensure_environment, installed_environment
+from cogeval.core.conda import ensure_environment, forbidden, installed_environment
 from cogeval.core.errors import SetupError
+from cogeval.core.progress import say
 
-OLDEST = (2, 37)
-PACKAGES = ["cmdstan >=2.39,<3"]
+# The audit reads stanc's syntax tree, which is no stable interface. Add a version once the tests pass on it.
+TESTED = ("2.39.0",)
+PACKAGES = [f"cmdstan =={TESTED[-1]}"]
 EXE = ".exe" if os.name == "nt" else ""
 
 # Read after CmdStan's makefile, so that the user's make/local applies.
@@ -78,9 +80,10 @@ def _inspect(home: Path, prefix: Path | None = None) -> Toolchain:
     if answer.returncode:
         raise SetupError(f"CmdStan at {home} has no working C++ compiler: {answer.stderr.strip()}")
     version, compile_, link, libraries, main_object, compiler = answer.stdout.splitlines()[:6]
-    if tuple(int(part) for part in version.split(".")[:2]) < OLDEST:
+    if version not in TESTED:
         raise SetupError(
-            f"CmdStan at {home} is version {version}; {OLDEST[0]}.{OLDEST[1]} or later is needed."
+            f"CmdStan at {home} is version {version}, and cogeval is tested to read programs rightly only "
+            f"with {' or '.join(TESTED)}."
         )
     words = [tuple(shlex.split(line)) for line in (compile_, link, libraries)]
     toolchain = Toolchain(home, version, compiler, words[0], words[1], words[2], main_object, prefix)
@@ -116,5 +119,15 @@ def find_toolchain() -> Toolchain:
     """The user's CmdStan if it is suitable, otherwise conda-forge's, installed on first use."""
     try:
         return users_toolchain()
-    except SetupError:
-        return _in_environment(ensure_environment("cmdstan", PACKAGES, "CmdStan with a C++ compiler"))
+    except SetupError as error:
+        passed_over = str(error)
+    if found := fetched_toolchain():
+        return found
+    if not forbidden():
+        say(passed_over)
+    try:
+        return _in_environment(
+            ensure_environment("cmdstan", PACKAGES, f"CmdStan {TESTED[-1]} with a C++ compiler")
+        )
+    except SetupError as error:
+        raise SetupError(f"{passed_over} {error}") from error

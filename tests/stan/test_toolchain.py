@@ -16,7 +16,7 @@ from cogeval.cli import commands
 from cogeval.core.errors import SetupError
 from cogeval.stan.build import build
 from cogeval.stan.program import read_program
-from cogeval.stan.toolchain import find_toolchain, users_toolchain
+from cogeval.stan.toolchain import TESTED, find_toolchain, users_toolchain
 
 ROOT = Path(__file__).parents[2]
 
@@ -53,12 +53,21 @@ def test_the_users_cmdstan_comes_first(monkeypatch, tmp_path):
     assert (find_toolchain().home, find_toolchain().prefix) == (found.home, None)
 
 
-def test_an_old_cmdstan_is_not_suitable(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", find_toolchain().environment["PATH"])
+@pytest.mark.parametrize("version", ["2.30.1", "2.38.0", "2.39.1", "2.40.0-rc1", "3.0.0"])
+def test_an_untested_cmdstan_is_passed_over(monkeypatch, tmp_path, version):
+    fetched = find_toolchain()
+    monkeypatch.setenv("PATH", fetched.environment["PATH"])
     monkeypatch.setenv("CMDSTAN", str(tmp_path))
-    (tmp_path / "makefile").write_text("CMDSTAN_VERSION := 2.30.1\nCXX := make\n")
-    with pytest.raises(SetupError, match=r"version 2\.30\.1"):
+    (tmp_path / "makefile").write_text(f"CMDSTAN_VERSION := {version}\nCXX := make\n")
+    with pytest.raises(SetupError, match=f"version {version}"):
         users_toolchain()
+    if fetched.prefix:
+        assert find_toolchain() == fetched
+        assert f"version {version}" in CliRunner().invoke(commands, ["doctor"]).output
+    monkeypatch.setenv("COGEVAL_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("COGEVAL_NO_INSTALL", "1")
+    with pytest.raises(SetupError, match=rf"version {version}.*only with {TESTED[-1]}.*COGEVAL_NO_INSTALL"):
+        find_toolchain()
 
 
 def test_the_cache_key_follows_includes_and_not_the_path(tmp_path):
