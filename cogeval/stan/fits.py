@@ -8,10 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 from cmdstanpy import CmdStanMCMC, CmdStanModel
+from scipy import stats
 
 from cogeval.core.errors import InputError
 from cogeval.core.progress import say
+from cogeval.core.seeds import derive_seed
+from cogeval.evidence.bridge import MIN_DRAWS
+from cogeval.evidence.diagnostics import effective_size
 from cogeval.evidence.problem import Draws
+from cogeval.stan.audit.parsing import read_tree
 from cogeval.stan.posterior import StanPosterior
 
 
@@ -58,6 +63,22 @@ def program_of(fit: CmdStanMCMC) -> Path:
     return min(paths)
 
 
+def _matches(gaps: np.ndarray, values: np.ndarray, radial: int, rounding: float) -> bool:
+    """Whether the gaps are constant, but for half a chi-square from the `radial` elements of unit vectors."""
+    spread = np.subtract(*np.percentile(gaps, [75, 25]))
+    if not radial:
+        return bool(spread <= rounding)
+    if len(gaps) < MIN_DRAWS:  # too few to judge, and too few to use
+        return True
+    expected = np.subtract(*stats.chi2.ppf([0.75, 0.25], radial)) / 2
+    # That part is independent of the values, and what other data would add is not.
+    ranks = stats.rankdata(np.column_stack([gaps, values[:, :50]]), axis=0)
+    ranks -= ranks.mean(axis=0)
+    products = (ranks[:, :1] * ranks[:, 1:]).T
+    related = any(abs(p.mean()) > 6 * p.std() / np.sqrt(effective_size(p[None])) for p in products)
+    return bool(spread <= 2 * expected + rounding and not related)
+
+
 class FittedPosterior(StanPosterior):
     """Gives the fit's draws first, and samples on only if they do not reach the tolerance."""
 
@@ -79,18 +100,35 @@ class FittedPosterior(StanPosterior):
         unused, self._unused = self._unused, None
         return unused or super().sample(draws, chains=len(self._earlier.values), seed=seed)
 
+    def _unit_vectors(self) -> list[list[int]]:
+        """The positions in `names` of each one's elements."""
+        declared = {p.name for p in read_tree(Path(self._path)).parameters if p.constraint == "UnitVector"}
+        found: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            if name.partition(".")[0] in declared:
+                found.setdefault(name.rpartition(".")[0], []).append(position)
+        return list(found.values())
+
+    def _draw_radii(self, points: np.ndarray, rows: np.ndarray, spheres: list[list[int]]) -> None:
+        """Stan samples a unit vector with a radius that it does not save: a chi, independent of all else."""
+        rng = np.random.default_rng(derive_seed(self._seed, "radii"))
+        for sphere in spheres:
+            # At radius 1, the unconstrained coordinates are the vector's own.
+            columns = [np.abs(points - rows[:, [k]]).max(axis=0).argmin() for k in sphere]
+            points[:, columns] *= np.sqrt(rng.chisquare(len(sphere), (len(points), 1)))
+
     def _convert(self) -> Draws | None:
         values = self._earlier.select(self.names)
-        points = self.unconstrain(values.reshape(-1, values.shape[2]))
+        rows, spheres = values.reshape(-1, values.shape[2]).copy(), self._unit_vectors()
+        for sphere in spheres:  # Stan would refuse their rounded lengths
+            rows[:, sphere] /= np.linalg.norm(rows[:, sphere], axis=1, keepdims=True)
+        points = self.unconstrain(rows)
         densities, gradients = self.value_and_gradient(points)
         good = np.isfinite(densities) & np.isfinite(gradients).all(axis=1)
         recorded = self._earlier.select(["lp__"]).ravel()
         # The two densities differ by the constants that the sampler dropped, and by rounding.
-        gaps = (densities - recorded)[good]
-        if (
-            not good.any()
-            or np.subtract(*np.percentile(gaps, [75, 25])) > 1e-3 + 2e-5 * np.abs(recorded).mean()
-        ):
+        gaps, rounding = densities - recorded, 1e-3 + 2e-5 * np.abs(recorded).mean()
+        if not good.any() or not _matches(gaps[good], rows[good], sum(map(len, spheres)), rounding):
             raise InputError(
                 f"The fit's lp__ does not match {self._path} with these data. Give the program and data "
                 "that it was made with, or pass the program in place of the fit."
@@ -98,6 +136,9 @@ class FittedPosterior(StanPosterior):
         if not good.all():
             say("The fit's draws were saved with too few digits to use, so the program is sampled again.")
             return None
+        if spheres:
+            self._draw_radii(points, rows, spheres)
+            gradients = self.value_and_gradient(points)[1]
         shape = (*values.shape[:2], self.dimension)
         draws = Draws(
             points.reshape(shape), gradients.reshape(shape), int(self._earlier.select(["divergent__"]).sum())
