@@ -177,7 +177,8 @@ def _probability_table(evidence: pd.DataFrame, baseline: str, priors: Mapping[st
                     "prior_probability": priors[row["model"]],
                     "probability": share,
                     "probability_error": error,
-                    **joint_status(rows),  # each probability rests on every model
+                    "probability_status": joint_status(rows)["status"],  # it rests on every model
+                    **{name: factor[name] for name in ("status", "reason")},
                 }
             )
     return pd.DataFrame(table)

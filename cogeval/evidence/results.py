@@ -101,11 +101,20 @@ class BayesFactor(_Estimates):
 
 
 class Comparison(_Estimates):
-    """Rival models with their Bayes factors and posterior probabilities."""
+    """Rival models with their Bayes factors and posterior probabilities.
+
+    `status` is that of a row's log ML and Bayes factor; its probability has `probability_status`.
+    """
 
     kind = "comparison"
     title = "Model comparison"
     shown = (*_WHO, "model", "log_ml", "error", "log_bf", "log_bf_error", "probability", "status")
+
+    def summary(self) -> str:
+        table = self.tidy()
+        doubted = (table.get("probability_status", table["status"]) != table["status"]).any()
+        line = "The probabilities rest on all rivals, so they are unreliable wherever one rival is."
+        return "\n".join([super().summary(), *[line] * bool(doubted)])
 
     def total(self) -> Self:
         """The comparison on all people together, if one model holds for them all."""

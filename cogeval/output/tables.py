@@ -175,8 +175,9 @@ def _column(frame: pd.DataFrame, spec: Spec, rows: list[Row]) -> Column:
     if name in _TEXT_FORMATS:
         return Column(header, [text.literal(cell) for cell in cells], numeric=False)
     marks = declarations()["marks"] if spec.get("mark") else {}
+    status = own if (own := f"{spec['column']}_status") in frame else "status"
     marked = [
-        text.number(cell, marks.get(row.get("status"), "")) for cell, row in zip(cells, rows, strict=True)
+        text.number(cell, marks.get(row.get(status), "")) for cell, row in zip(cells, rows, strict=True)
     ]
     return Column(header, marked, numeric=True)
 

@@ -85,8 +85,9 @@ build_column <- function(spec, frame, declared) {
     as.character(format_numbers(format, spec, present))
   )
   if (numeric && isTRUE(spec$mark)) {
+    statuses <- either(frame[[paste0(spec$column, "_status")]], frame[["status"]])
     for (status in names(declared$marks)) {
-      rows <- which(frame[["status"]] == status)
+      rows <- which(statuses == status)
       raise <- ifelse(grepl("^", cells[rows], fixed = TRUE), "", "^")
       cells[rows] <- paste0(cells[rows], raise, declared$marks[status])
     }

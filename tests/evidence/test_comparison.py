@@ -28,9 +28,22 @@ def test_doubt_reaches_every_table_built_on_it():
     results = [evidence(row("a", 0)), evidence(row("b", 1)), evidence(row("c", 2, reasons=("Stuck.",)))]
     assert ce.bayes_factor(results[0], results[2]).reason == "c: Stuck."
     comparison = ce.compare(results)
-    assert set(comparison.tidy()["status"]) == {"unreliable"}
+    assert comparison.tidy()["status"].tolist() == ["ok", "ok", "unreliable"]
+    assert comparison.tidy()["reason"].tolist() == [None, None, "c: Stuck."]
+    assert set(comparison.tidy()["probability_status"]) == {"unreliable"}
+    assert "probabilities rest on all rivals" in str(comparison)
+    assert set(ce.compare(results, baseline="c").tidy()["status"]) == {"unreliable"}
+    assert set(ce.compare(results[:2]).tidy()["probability_status"]) == {"ok"}
     assert comparison.tidy("bayes_factors")["status"].tolist() == ["ok", "unreliable"]
     assert "Stuck." in str(comparison)
+
+
+def test_a_table_marks_each_probability_but_only_the_doubted_bayes_factor():
+    results = [evidence(row("a", 0)), evidence(row("b", 1)), evidence(row("c", 2, reasons=("Stuck.",)))]
+    lines = ce.compare(results)._repr_markdown_().splitlines()
+    marks = [line.count("†") for line in lines if line.startswith(("| a", "| b", "| c"))]
+    assert marks == [1, 1, 4]
+    assert "Stuck" in lines[-1]
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)

@@ -56,6 +56,7 @@ def awkward_result():
         frame |= {"condition": np.repeat(NAMES[:3], ROWS // 3), "in_sample": spec["name"] == "accuracy"}
         frame |= {"status": rng.choice(["ok", "unreliable", "not applicable"], ROWS)}
         frame |= {"reason": rng.choice([*NAMES, None], ROWS), "participant": rng.choice(["1", None], ROWS)}
+        frame |= {"probability_status": rng.choice(["ok", "unreliable"], ROWS)}
         frame |= {"baseline": rng.choice(NAMES, ROWS)}
         for column in spec["columns"]:
             kind = column.get("format", "text")
