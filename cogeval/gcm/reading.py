@@ -1,6 +1,7 @@
 """From a user's table of counts or of trials to checked category data."""
 
 import re
+import string
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,11 @@ LIKE_PARTICIPANT = re.compile(
     r"|(^|_)(pp[nt]?|vpn?|[ps]id)(_|$)"
 )
 MAX_CATEGORIES = 500
+# Labels that may well mean "no category".
+LIKE_TRANSFER = re.compile(
+    r"(?i)^(transfer|generali[sz]ation|(test|new|novel|probe|critical|filler|catch|unknown|untrained|missing"
+    r"|unlabell?ed|blank|empty|none|no|nan|n/?a|nil|null)(\b|_|\d))|^[\W_]*$"
+)
 
 
 @dataclass(frozen=True)
@@ -95,17 +101,19 @@ def read(source: Any, columns: Columns, stimuli: Any = None, name: str | None = 
     if response and not columns.response and set(table.prefixed("n").values()) & set(counts):
         raise InputError(f"{table.name} has both counts and {response!r}. Remove one, or say which is meant.")
     if stimuli is None:
-        described = _stimuli(table, columns, keys, list(counts), sort=response is not None)
+        design, described = table, _stimuli(table, columns, keys, list(counts), sort=response is not None)
     else:
-        described = _separate_stimuli(stimuli, columns, keys, list(counts))
+        design = columns.read(stimuli.tidy() if isinstance(stimuli, CategoryData) else stimuli)
+        described = _separate_stimuli(design, columns, keys, list(counts))
     on = [key for key in ("condition", "stimulus") if key in described]
     rows = keys.merge(described, on=on, how="left", indicator=True)
     _refuse(
         table, rows.pop("_merge") != "both", columns.required(table, "stimulus"), "it is not in `stimuli`"
     )
+    vouched = _check_unused(design, columns, described, counts, keys)
     counts = _match_categories(table, columns, counts, described, rows, response)
     rows = pd.concat([rows, counts.add_prefix("n_")], axis=1)
-    if described.attrs["certain"]:
+    if described.attrs["certain"] and not vouched:
         rows = rows.drop(columns=[f"feedback_{category}" for category in counts])
     default = "data" if isinstance(source, pd.DataFrame) else Path(source).stem
     digest = table.hash if stimuli is None else None
@@ -173,9 +181,8 @@ def _counts(table: Table, columns: Columns, keys: pd.DataFrame) -> pd.DataFrame:
 
 
 def _separate_stimuli(
-    source: Any, columns: Columns, keys: pd.DataFrame, responses: list[str]
+    table: Table, columns: Columns, keys: pd.DataFrame, responses: list[str]
 ) -> pd.DataFrame:
-    table = columns.read(source.tidy() if isinstance(source, CategoryData) else source)
     own = _keys(table, columns, ["condition"] if table.find(columns.condition or "condition") else [])
     described = _stimuli(table, columns, own, [*responses, *table.prefixed("n").values()])
     if "condition" in own and "condition" not in keys:
@@ -229,7 +236,9 @@ def _feedback(table: Table, columns: Columns, responses: list[str]) -> tuple[pd.
     given = table.prefixed("feedback")
     if responses:  # a column such as feedback_time is none of them
         given = {c: _spelled(name, responses) for c, name in given.items()}
-        given = given if set(given.values()) & set(responses) else {}
+        named = columns.optional(table, "category")
+        known = {*responses, *(table.factor(named, required=False)[1] if named and given else ())}
+        given = given if {_spelled(name, known) for name in given.values()} & known else {}
     column = columns.optional(table, "category") if given else columns.required(table, "category")
     labels = _labels(table, column, responses) if column else np.full(len(table), None)
     used = _natural({label for label in labels if label is not None})
@@ -268,6 +277,46 @@ def _spelled(name: str, known: Collection[str]) -> str:
     """A name from a header as the cells spell it: programs change the case and spaces of headers."""
     alike = [other for other in known if header_key(other) == header_key(name)]
     return alike[0] if name not in known and len(alike) == 1 else name
+
+
+def _check_unused(
+    table: Table, columns: Columns, described: pd.DataFrame, counts: pd.DataFrame, keys: pd.DataFrame
+) -> bool:
+    """Refuse a label that is no one's response and may mark transfer items; tell if feedback vouches for one.
+
+    As a category it would take probability from the real ones, and change every result.
+    """
+    trained = [name.removeprefix("feedback_") for name in described if name.startswith("feedback_")]
+    used = {_spelled(name, trained) for name in counts if counts[name].any()}
+    if not used <= set(trained):  # a response without exemplars is the likelier fault, and is named later
+        return False
+    vouched = {_spelled(name, trained) for name in table.prefixed("feedback").values()}
+    alone = "participant" not in keys or keys["participant"].nunique() == 1
+    parts = [part for _, part in described.groupby("condition")] if "condition" in described else [described]
+    for part in parts:
+        labels = [name for name in trained if part[f"feedback_{name}"].any()]
+        for name in (name for name in labels if name not in used | vouched and len(labels) > 2):
+            # One person may pass over a category; and where transfer items are empty, no word marks them.
+            passed_over = alone and part["category"].isna().any() and re.search(r"[^\W\d_]{2}", name)
+            if LIKE_TRANSFER.search(name) or (used and not passed_over and not _in_series(name, labels)):
+                raise table.error(
+                    int(part.index[part[f"feedback_{name}"] > 0].min()),
+                    table.find(columns.category or "category"),
+                    f"nobody gives the response {name!r}. If it marks transfer items, leave their category"
+                    f" empty, and have no column n_{name}. If it is a category, add a column feedback_{name}"
+                    " with 1 for its exemplars",
+                )
+    return bool(used) and bool(vouched & set(trained) - used)
+
+
+def _in_series(name: str, labels: list[str]) -> bool:
+    """Whether it is one of A, B, C or of cat1, cat2, cat3. Of bare numbers, the last may be a code."""
+    parts = [re.fullmatch(r"(?s)(.*?)(\d+|.)", label.lower()) for label in _natural(labels)]
+    stems, ends = zip(*(part.groups() for part in parts if part), strict=True)
+    numbers = tuple(str(k) for k in range(1, len(labels) + 1))
+    if ends == numbers and name == numbers[-1]:
+        return False
+    return len(set(stems)) == 1 and ends in (numbers, tuple(string.ascii_lowercase[: len(labels)]))
 
 
 def _match_categories(

@@ -130,6 +130,60 @@ def test_conditions_may_have_categories_of_their_own(frame):
     assert ce.marginal_likelihood(ce.GCM(), data, method="grid").tidy()["condition"].tolist() == ["x", "y"]
 
 
+def marked(frame, mark):
+    return frame.assign(category=frame["category"].fillna(mark))
+
+
+LAYOUTS = {
+    "trials": lambda f, mark: (as_trials(marked(f, mark)), None),
+    "counts": lambda f, mark: (marked(f, mark), None),
+    "a column of zeros": lambda f, mark: (marked(f, mark).assign(**{f"n_{mark}": 0}), None),
+    "stimuli": lambda f, mark: (as_trials(f)[["stimulus", "response"]], marked(f, mark).iloc[:, :4]),
+    "untested": lambda f, mark: (f.iloc[:4, [0, 4, 5]], marked(f, mark).iloc[:, :4]),
+    "conditions": lambda f, mark: (
+        pd.concat([as_trials(f).assign(condition="x"), as_trials(marked(f, mark)).assign(condition="y")]),
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("mark", ["transfer", "-", "?", "0", "T", "new", "none", "99", "3", "ambiguous"])
+def test_a_mark_of_transfer_items_is_no_category(frame, layout, mark):
+    data, stimuli = LAYOUTS[layout](frame, mark)
+    with pytest.raises(
+        InputError, match=r"row \d+, column 'category'.*nobody gives.*leave their category empty"
+    ):
+        ce.read_categories(data, stimuli=stimuli)
+
+
+@pytest.mark.parametrize("mark", [0, 3, 99])
+def test_a_code_among_numbered_categories_is_no_category(frame, mark):
+    trials = as_trials(marked(frame, str(mark))).replace({"A": "1", "B": "2"})
+    with pytest.raises(InputError, match="nobody gives"):
+        ce.read_categories(trials)
+
+
+def test_real_categories_need_not_be_used(frame):
+    def categories(data):
+        read = ce.read_categories(data)
+        same(read, ce.read_categories(read.tidy()))
+        return read.samples[0].design.categories
+
+    birds = frame.assign(category=["A", "A", "B", "bird", None])
+    trials = as_trials(marked(frame, "bird"))
+    assert categories(as_trials(marked(frame, "C"))) == ("A", "B", "C")
+    assert categories(as_trials(frame).assign(response="A")) == ("A", "B")
+    for data in (
+        as_trials(birds),
+        pd.concat([trials.assign(participant=1), trials.assign(participant=2, response="bird")]),
+        marked(frame, "bird").iloc[:, :4],
+        marked(frame, "bird").assign(n_A=0, n_B=0, n_bird=0),
+        trials.assign(feedback_bird=np.where(trials["category"] == "bird", 1, np.nan)),
+    ):
+        assert categories(data) == ("A", "B", "bird")
+
+
 def changed(column, row, value):
     def change(frame):
         frame = frame.astype({column: object})
