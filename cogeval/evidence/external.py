@@ -1,9 +1,13 @@
 """Bridge sampling of draws that another sampler made, on the parameters' own scales."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from cogeval.core.errors import InputError
 from cogeval.evidence.bridge import bridge
+from cogeval.evidence.edges import find_edges
 from cogeval.evidence.problem import Draws, Estimate, LogDensity
 from cogeval.evidence.transforms import Support
 
@@ -25,26 +29,34 @@ def bridge_external(
             "draws with more digits, or sample that parameter on the log or logit scale.",
         )
 
-    def unconstrained_density(at: np.ndarray) -> np.ndarray:
-        rows, jacobian = support.constrain(at)
+    def own_density(rows: np.ndarray) -> np.ndarray:
         interior = support.interior(rows)
-        found = np.full(len(at), -np.inf)
+        found = np.full(len(rows), -np.inf)
         if interior.any():
-            found[interior] = log_density(rows[interior]) + jacobian[interior]
+            found[interior] = log_density(rows[interior])
         return np.where(np.isfinite(found), found, -np.inf)
 
-    draws = Draws(_untangled(points.reshape(*values.shape[:2], -1)), divergences=divergences, reasons=reasons)
-    return bridge(draws, unconstrained_density, warp=warp, points_per_draw=POINTS_PER_DRAW, seed=seed)
+    def unconstrained_density(at: np.ndarray) -> np.ndarray:
+        rows, jacobian = support.constrain(at)
+        return own_density(rows) + jacobian
+
+    points = points.reshape(*values.shape[:2], -1)
+    order = _untangled(points)
+    draws = Draws(points[:, order], divergences=divergences, reasons=reasons)
+    found = bridge(draws, unconstrained_density, warp=warp, points_per_draw=POINTS_PER_DRAW, seed=seed)
+    edges, beyond = find_edges(flat.reshape(values.shape)[:, order], own_density)
+    undeclared = [edge.reason(support.names) for edge in edges[:3]]
+    return replace(found, error=math.hypot(found.error, beyond), reasons=(*undeclared, *found.reasons))
 
 
 def _untangled(chains: np.ndarray) -> np.ndarray:
-    """Chains that take turns within one, as emcee's `flat=True` gives them, laid end to end.
+    """The order that lays end to end chains that take turns within one, as emcee's `flat=True` has them.
 
     Their autocorrelation sits at a lag of the number of walkers, where an effective sample size never looks.
     """
     length = chains.shape[1]
     if length < 64:
-        return chains
+        return np.arange(length)
     series = chains[:, :, :16] - chains[:, :, :16].mean(axis=1, keepdims=True)
     power = np.abs(np.fft.rfft(series, 2 * length, axis=1)) ** 2
     covariance = np.fft.irfft(power, axis=1)[:, : length // 8].sum(axis=0)
@@ -52,8 +64,8 @@ def _untangled(chains: np.ndarray) -> np.ndarray:
     walkers = 2 + int(np.argmax(correlation[2:]))
     # NUTS is often antithetic, which also peaks at lag 2; its correlation at lag 1 is then negative.
     if correlation[walkers] - abs(correlation[1]) < 0.1 + 5 / np.sqrt(length):
-        return chains
-    return chains[:, np.argsort(np.arange(length) % walkers, kind="stable")]
+        return np.arange(length)
+    return np.argsort(np.arange(length) % walkers, kind="stable")
 
 
 def _refuse_derived(values: np.ndarray, support: Support) -> None:
