@@ -9,6 +9,7 @@ import pandas as pd
 from benchmarks.suite import Case, suite
 from cogeval.core.parallel import run_tasks
 from cogeval.core.progress import say
+from cogeval.evidence.problem import NotApplicableError
 
 
 def one_run(case: Case, method: str, seed: int) -> tuple[float, float, bool]:
@@ -41,8 +42,13 @@ def main() -> None:
     parser.add_argument("--method", default="bridge")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
-    table = pd.DataFrame([calibrate(case, options.method, seeds) for case in suite(options.only)])
-    print(table.to_markdown(index=False, disable_numparse=True))
+    rows = []
+    for case in suite(options.only):
+        try:
+            rows.append(calibrate(case, options.method, seeds))
+        except NotApplicableError as error:
+            say(f"{case.name}: {error}")
+    print(pd.DataFrame(rows).to_markdown(index=False, disable_numparse=True))
 
 
 if __name__ == "__main__":

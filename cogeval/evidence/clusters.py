@@ -4,29 +4,39 @@ import math
 
 import numpy as np
 
+from cogeval.evidence.moves import Particles, log_prior
 from cogeval.evidence.proposal import Ellipse, Proposal, log_sum
 
 COUNTS = (1, 3, 8, 24, 64, 192)  # of components
-MAX_POINTS = 8192
 ITERATIONS = 4
-FAMILY = 16  # neighbours are relatives after resampling, so they are held out together
-MIN_GAIN = 0.05  # in held-out log density a point
+BLOCKS = 32  # neighbours are relatives after resampling, so they are held out in blocks
+MIN_GAIN = 0.08  # in held-out log density a point
 CLOSE_ENOUGH = 0.3  # variance of the log ratio to the target below which no more components are tried
-PRIOR_SHARE = 0.05
-WIDE_SHARE = 0.05
+GUARDS = np.array([0.12, 0.03, 0.03])  # the weights of the whole, a wide copy of it, and the prior
+
+
+class _Clusters(Proposal):
+    def squared_radii(self, points: np.ndarray) -> np.ndarray:
+        """With a row for each coordinate, which is three times as fast for many small components."""
+        columns = np.ascontiguousarray(points.T)
+        radii = np.empty((len(self.components), len(points)))
+        for part, row in zip(self.components, radii, strict=True):
+            standard = part.inverse @ (columns - part.centre[:, None])
+            np.einsum("ij,ij->j", standard, standard, out=row)
+        return radii
 
 
 def fit_clusters(
-    points: np.ndarray, values: np.ndarray, counts: tuple[int, ...], rng: np.random.Generator
+    draws: Particles, beta: float, counts: tuple[int, ...], rng: np.random.Generator
 ) -> Proposal:
-    """The best of mixtures with `counts` components, given the target's log density at the points."""
-    thin = math.ceil(len(points) / MAX_POINTS)
-    points, values = points[::thin], values[::thin]
+    """The best of mixtures with `counts` components, for draws under the likelihood to the power `beta`."""
+    points = draws.points
+    values = log_prior(points) + beta * (draws.values - draws.values.max())
     size, dimension = points.shape
-    held = np.arange(size) // FAMILY % 4 == 0
+    held = np.arange(size) * BLOCKS // size % 4 == 0
     best, best_score, misses = None, -math.inf, 0
     for count in counts:
-        if best is not None and count * (2 * dimension + 4) > size:
+        if best is not None and count * (4 * dimension + 8) > size:
             break
         mixture = _refined(points[~held], _seeded(points[~held], count, rng), ITERATIONS)
         heights = mixture.log_density(points[held])
@@ -37,11 +47,11 @@ def fit_clusters(
         if misses == 2 or np.var(np.clip(values[held] - values.max(), -1e9, 0) - heights) < CLOSE_ENOUGH:
             break
     assert best is not None
-    return _refined(points, _nearest(best, points), 2)
+    return _defended(_refined(points, _nearest(best, points), 2))
 
 
-def defended(mixture: Proposal) -> Proposal:
-    """With a share for the prior and for a wide copy of the whole, to reach modes without particles."""
+def _defended(mixture: Proposal) -> Proposal:
+    """With broad components too, for the gaps between the fitted ones and for modes without particles."""
     dimension = mixture.dimension
     centres = np.array([part.centre for part in mixture.components])
     centre = mixture.weights @ centres
@@ -50,9 +60,10 @@ def defended(mixture: Proposal) -> Proposal:
         for part, weight in zip(mixture.components, mixture.weights, strict=True)
     ]
     whole = Ellipse.of(centre, np.linalg.qr(np.vstack(spokes), mode="r").T)
-    guards = (whole.scaled(1 + 3 / math.sqrt(dimension)), Ellipse.of(np.zeros(dimension), np.eye(dimension)))
-    weights = np.append(mixture.weights * (1 - WIDE_SHARE - PRIOR_SHARE), [WIDE_SHARE, PRIOR_SHARE])
-    return Proposal(mixture.components + guards, weights, mixture.df)
+    prior = Ellipse.of(np.zeros(dimension), np.eye(dimension))
+    guards = (whole, whole.scaled(1 + 3 / math.sqrt(dimension)), prior)
+    weights = np.append(mixture.weights * (1 - GUARDS.sum()), GUARDS)
+    return _Clusters(mixture.components + guards, weights, mixture.df)
 
 
 def _seeded(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -97,9 +108,9 @@ def _moments(points: np.ndarray, shares: np.ndarray) -> Proposal:
     pooled += np.diag(1e-12 * np.diag(pooled) + 1e-28)
     spread = np.einsum("ij,kji->k", np.linalg.inv(pooled), scatters) / dimension
     sizes = (spread + 2 / members) / members
-    borrowed = dimension + 2
+    borrowed = 2 * dimension + 2  # points' worth of the pooled covariance
     covariances = (scatters + borrowed * sizes[:, None, None] * pooled) / (members + borrowed)[:, None, None]
     roots = np.linalg.cholesky(covariances)
     volumes = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
     parts = map(Ellipse, centres, roots, np.linalg.inv(roots), volumes)
-    return Proposal(tuple(parts), members / members.sum(), 10.0 + 2 * dimension)
+    return _Clusters(tuple(parts), members / members.sum(), 6.0 + dimension)

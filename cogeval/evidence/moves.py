@@ -5,6 +5,7 @@ A particle picks a component by its responsibility and takes a preconditioned Cr
 independent draw from the whole mixture. All are accepted by the ratio of target to mixture.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,30 @@ from cogeval.evidence.proposal import Proposal
 
 STEPS = np.array([1.0, 0.8, 0.5, 0.3, 0.15, 0.05])
 KEPT = np.sqrt(1 - STEPS**2)  # the correlation of a particle's places before and after a step
+
+
+@dataclass(frozen=True)
+class Particles:
+    points: np.ndarray
+    values: np.ndarray  # log likelihoods
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Particles":
+        return Particles(self.points[rows], self.values[rows])
+
+    @staticmethod
+    def joined(parts: "list[Particles]") -> "Particles":
+        return Particles(np.vstack([one.points for one in parts]), np.hstack([one.values for one in parts]))
+
+    def resized(self, size: int) -> "Particles":
+        """Evenly thinned or repeated, so that relatives stay neighbours."""
+        return self[np.arange(size) * len(self) // size]
+
+    def log_ratios(self, mixture: Proposal, level: float) -> np.ndarray:
+        """Of likelihood times prior to the mixture's density, less `level`."""
+        return (self.values - level) + log_prior(self.points) - mixture.log_density(self.points)
 
 
 @dataclass(frozen=True)
@@ -50,24 +75,23 @@ def _noise(mixture: Proposal, labels: np.ndarray, scales: np.ndarray, rng: np.ra
 class Chains:
     """Particles as Markov chains whose target is the prior times the likelihood to the power `beta`."""
 
-    def __init__(
-        self,
-        points: np.ndarray,
-        values: np.ndarray,
-        log_likelihood: LogDensity,
-        beta: float,
-        mixture: Proposal,
-    ) -> None:
-        self.points, self.values = points.copy(), values.copy()
+    def __init__(self, starts: Particles, log_likelihood: LogDensity, beta: float, mixture: Proposal) -> None:
+        self.points, self.values = starts.points.copy(), starts.values.copy()
         self.log_likelihood, self.beta, self.mixture = log_likelihood, beta, mixture
-        self.ratios, self.radii, self.shares = self._locate(points)
+        self.ratios, self.radii, self.shares = self._locate(self.points)
+
+    @property
+    def particles(self) -> Particles:
+        return Particles(self.points, self.values)
 
     def _locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Log prior over mixture; and for each component, squared radii and cumulative responsibilities."""
         radii = self.mixture.squared_radii(points)
         terms = self.mixture.log_terms(radii)
         top = terms.max(axis=0)
-        shares = np.exp(terms - top).cumsum(axis=0)
+        shares = np.exp(terms - top, out=terms)
+        for above, row in itertools.pairwise(shares):  # cumsum down a column is far slower
+            row += above
         return log_prior(points) - top - np.log(shares[-1]), radii, shares
 
     def move(self, odds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -1,17 +1,17 @@
 """Carry particles from prior to posterior: a pilot that chooses the schedule, and runs that follow it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from cogeval.evidence.clusters import COUNTS, defended, fit_clusters
-from cogeval.evidence.moves import STEPS, Chains, Kernel, log_prior, tune
+from cogeval.evidence.clusters import COUNTS, GUARDS, fit_clusters
+from cogeval.evidence.moves import STEPS, Chains, Kernel, Particles, tune
 from cogeval.evidence.problem import Standardised
 
 STEP_ESS = 0.7  # the share of the particles that one step's weights leave effective
 MIN_STEP = 1e-250
-MAX_STAGES = 400
 MAX_OVERDRAW = 128  # prior draws a particle, where most have no likelihood
 MIN_SURVIVORS = 50
 MEMORY = 0.4  # the correlation with its start that a particle may keep after a stage's moves
@@ -35,104 +35,84 @@ class Schedule:
         return self.overdraw + sum(kernel.moves for kernel in self.kernels)
 
 
-@dataclass(frozen=True)
-class Particles:
-    points: np.ndarray
-    values: np.ndarray  # log likelihoods
-
-
 def pilot(
     model: Standardised, size: int, budget: float, rng: np.random.Generator
 ) -> tuple[Schedule, Particles]:
     """A run that adapts to its own particles, which biases its estimate; so it gives none."""
-    overdraw, points, values = _survivors(model, size, rng)
+    overdraw, current = survivors(model, size, rng)
     betas: list[float] = []
     kernels: list[Kernel] = []
     beta, odds, worst, rung = 0.0, np.full(len(STEPS), 1 / len(STEPS)), 0.0, 0
     while beta < 1:
         budget -= size * (kernels[-1].moves if kernels else overdraw)
-        if budget < 0 or len(betas) == MAX_STAGES:
+        if budget < 0:
             raise TemperingError(
-                f"Tempering reached only the power {beta:.2g} of the likelihood after {len(betas)} steps: "
+                f"Tempering reached only the power {beta:.2g} of the likelihood in {len(betas)} steps: "
                 "the posterior is far from the prior. Raise max_draws, or use bridge sampling."
             )
-        step = _next_step(values, 1 - beta)
+        step = _next_step(current.values, 1 - beta)
         beta = 1.0 if step == 1 - beta else beta + step
-        chosen = resample(step * (values - values.max()), size, rng)
-        points, values = points[chosen], values[chosen]
+        _, current = _step(current, step, size, rng)
         # The shape changes slowly, so only numbers of components near the last are tried.
-        counts = COUNTS[max(rung - 1, 0) : rung + 3]
-        mixture = fit_clusters(points, log_prior(points) + beta * (values - values.max()), counts, rng)
-        rung = int(np.searchsorted(COUNTS, len(mixture.weights)))
-        chains = Chains(points, values, model.log_likelihood, beta, defended(mixture))
+        mixture = fit_clusters(current, beta, COUNTS[max(rung - 1, 0) : rung + 3], rng)
+        rung = int(np.searchsorted(COUNTS, len(mixture.weights) - len(GUARDS)))
+        chains = Chains(current, model.log_likelihood, beta, mixture)
         kernel, memory = tune(chains, odds, MEMORY, MAX_MOVES, rng)
-        points, values, odds, worst = chains.points, chains.values, kernel.odds, max(worst, memory)
+        current, odds, worst = chains.particles, kernel.odds, max(worst, memory)
         betas.append(beta)
         kernels.append(kernel)
-    return Schedule(overdraw, tuple(betas), tuple(kernels), worst), Particles(points, values)
+    return Schedule(overdraw, tuple(betas), tuple(kernels), worst), current
 
 
 def follow(
     model: Standardised, schedule: Schedule, runs: int, size: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, Particles]:
     """Independent runs: the logs of their unbiased estimates, and their particles one run after another."""
-    logs, points, values = np.zeros(runs), np.empty((runs, size, model.dimension)), np.empty((runs, size))
-    for run in range(runs):
-        drawn = rng.standard_normal((size * schedule.overdraw, model.dimension))
-        logs[run], points[run], values[run] = _step(
-            drawn, model.log_likelihood(drawn), schedule.betas[0], size, rng
-        )
-    for stage, (beta, kernel) in enumerate(zip(schedule.betas, schedule.kernels, strict=True)):
-        for run in range(runs if stage else 0):
-            step = beta - schedule.betas[stage - 1]
-            gain, points[run], values[run] = _step(points[run], values[run], step, size, rng)
-            logs[run] += gain
-        chains = Chains(
-            points.reshape(runs * size, -1), values.ravel(), model.log_likelihood, beta, kernel.mixture
-        )
+    logs = np.zeros(runs)
+    each: Iterable[Particles] = (_from_prior(model, size * schedule.overdraw, rng) for _ in range(runs))
+    steps = np.diff(schedule.betas, prepend=0)
+    for beta, step, kernel in zip(schedule.betas, steps, schedule.kernels, strict=True):
+        gains, resampled = zip(*(_step(run, step, size, rng) for run in each), strict=True)
+        logs += gains
+        # The runs move together, since a call of the likelihood has a fixed cost.
+        chains = Chains(Particles.joined(list(resampled)), model.log_likelihood, beta, kernel.mixture)
         for _ in range(kernel.moves):
             chains.move(kernel.odds, rng)
-        points, values = chains.points.reshape(points.shape), chains.values.reshape(values.shape)
-    return logs, Particles(chains.points, chains.values)
+        each = [chains.particles[run * size : (run + 1) * size] for run in range(runs)]
+    return logs, chains.particles
 
 
-def resample(log_weights: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Systematic resampling: indices in rising order."""
-    totals = np.cumsum(np.exp(log_weights - log_weights.max()))
-    return np.searchsorted(totals, (np.arange(size) + 1 - rng.random()) / size * totals[-1])
+def survivors(model: Standardised, size: int, rng: np.random.Generator) -> tuple[int, Particles]:
+    """Batches of prior draws, until half of `size` have a likelihood that the shortest step leaves alive."""
+    alive = Particles(np.empty((0, model.dimension)), np.empty(0))
+    batches = 0
+    while len(alive) < size / 2 and batches < MAX_OVERDRAW:
+        drawn = Particles.joined([alive, _from_prior(model, size, rng)])
+        alive = drawn[np.isfinite(drawn.values) & (drawn.values >= drawn.values.max() - 1 / MIN_STEP)]
+        batches += 1
+    if len(alive) < MIN_SURVIVORS:
+        raise _too_few(len(alive), batches * size)
+    return batches, alive
 
 
-def _step(
-    points: np.ndarray, values: np.ndarray, step: float, size: int, rng: np.random.Generator
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log mean weight for a rise in the power, and the resampled particles."""
-    top = values.max()
+def _from_prior(model: Standardised, size: int, rng: np.random.Generator) -> Particles:
+    points = rng.standard_normal((size, model.dimension))
+    return Particles(points, model.log_likelihood(points))
+
+
+def _step(run: Particles, step: float, size: int, rng: np.random.Generator) -> tuple[float, Particles]:
+    """The log mean weight for a rise in the power, and `size` particles by systematic resampling."""
+    top = run.values.max()
     if top == -math.inf:
-        raise _too_few(0, len(values))
-    log_weights = step * (values - top)
-    chosen = resample(log_weights, size, rng)
-    return step * top + math.log(np.exp(log_weights).mean()), points[chosen], values[chosen]
+        raise _too_few(0, len(run))
+    totals = np.cumsum(np.exp(step * (run.values - top)))
+    chosen = np.searchsorted(totals, (np.arange(size) + 1 - rng.random()) / size * totals[-1])
+    return step * top + math.log(totals[-1] / len(run)), run[chosen]
 
 
-def _survivors(
-    model: Standardised, size: int, rng: np.random.Generator
-) -> tuple[int, np.ndarray, np.ndarray]:
-    """Prior draws, until half of `size` have a likelihood that even the shortest step leaves some weight."""
-    points, values, batches = np.empty((0, model.dimension)), np.empty(0), 0
-    while len(values) < size / 2 and batches < MAX_OVERDRAW:
-        drawn = rng.standard_normal((size, model.dimension))
-        points, values = np.vstack([points, drawn]), np.append(values, model.log_likelihood(drawn))
-        alive = values > values.max() - 1 / MIN_STEP
-        alive |= np.isfinite(values) & (values == values.max())
-        points, values, batches = points[alive], values[alive], batches + 1
-    if len(values) < MIN_SURVIVORS:
-        raise _too_few(len(values), batches * size)
-    return batches, points, values
-
-
-def _too_few(survivors: int, draws: int) -> TemperingError:
+def _too_few(alive: int, draws: int) -> TemperingError:
     return TemperingError(
-        f"Only {survivors} of {draws:,} draws from the prior give the data any probability, too few for "
+        f"Only {alive} of {draws:,} draws from the prior give the data any probability, too few for "
         "tempering to start from. Declare the parameters' bounds, narrow the prior, or use bridge sampling."
     )
 

@@ -8,6 +8,7 @@ import pandas as pd
 from cogeval.evidence.comparison import Row, factor_row, grouped, labels_of
 
 NOT_APPLICABLE = "not applicable"
+FROM_PRIOR = "smc"  # the sampler that shares no starts with the others
 MAX_Z = 4.0
 NEGLIGIBLE = 1e-4  # a difference in log ML that no table would show
 
@@ -86,6 +87,13 @@ def _clash(pairs: list[tuple[Row, Row]]) -> str | None:
 def _agreement(shared: list[Row]) -> tuple[bool | None, str]:
     if len(shared) < 2:
         return None, "Fewer than two samplers gave a reliable value, so none is confirmed."
+    from_modes = [row for row in shared if row["method"] != FROM_PRIOR]
+    pairs = [(row, other) for row in shared if row["method"] == FROM_PRIOR for other in from_modes]
+    if pairs and (clash := _clash(pairs)):
+        return False, (
+            f"The samplers disagree: {clash}. Only {FROM_PRIOR} does not start from the modes that the "
+            "search found, so agreement among the others shows little. The lower value may lack a mode."
+        )
     if clash := _clash(list(itertools.combinations(shared, 2))):
         return False, f"The samplers disagree: {clash}. One may have missed a mode."
     return True, f"The {len(shared)} samplers agree."
@@ -94,7 +102,7 @@ def _agreement(shared: list[Row]) -> tuple[bool | None, str]:
 def _normalisation(shared: list[Row], independent: list[Row], otherwise: str) -> tuple[str, str]:
     if shared and independent:
         best = min(shared, key=lambda row: row["error"])
-        if clash := _clash([(best, row) for row in independent]):
+        if clash := "; ".join(filter(None, (_clash([(best, row)]) for row in independent))):
             return (
                 "failed",
                 f"The NumPy likelihood contradicts them: {clash}. A constant or a mode is missing.",

@@ -1,15 +1,16 @@
 """Validation must pass a sound model, and catch faults that are planted in one."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import cogeval as ce
 from benchmarks.suite import GCM_EXACT, bimodal
-from cogeval.evidence.problem import Problem
+from cogeval.evidence.problem import Problem, Standardised
 from cogeval.stan.posterior import StanPosterior
 
 VAGUE = ce.priors.Gamma(0.001, 0.001)
@@ -103,6 +104,24 @@ def test_a_missed_mode_is_caught_by_another_method():
     verdict = result.tidy("verdict").iloc[0]
     assert not verdict["samplers_agree"]
     assert verdict["normalisation"] == "not checked"
+
+
+def test_smc_contradicts_samplers_that_share_a_missed_mode():
+    case, model = far_modes(BlindChains)
+
+    def log_likelihood(scores):
+        """The last score picks the component of the prior."""
+        left = scores[:, 3:] < special.ndtri(0.3)
+        x = np.where(left, -12 + 0.8 * scores[:, :3], 12 + scores[:, :3])
+        return stats.norm.logpdf(case.data["y"], x, 4).sum(axis=1)
+
+    problem = replace(model.given[0], standardised=partial(nullcontext, Standardised(4, log_likelihood)))
+    result = ce.validate(Planted([problem]), methods=["bridge", "warp3", "smc"], seed=1, workers=1)
+    found = result.tidy().set_index("method").loc["smc"]
+    assert abs(found["estimate"] - case.truth) < 5 * found["error"]
+    verdict = result.tidy("verdict").iloc[0]
+    assert not verdict["samplers_agree"]
+    assert "Only smc" in verdict["verdict"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,102 @@
+"""The estimate from independent tempered runs, its error, and the reasons to doubt it.
+
+Every step of tempering adds to a run's variance. So the posterior is split at a cap on its ratio to a mixture
+fitted beforehand. Importance sampling measures the mass under the cap, where its weights are bounded, and the
+tempered run measures the rest. Their sum is unbiased however poor the mixture is.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from cogeval.evidence.moves import Particles, draw
+from cogeval.evidence.problem import Estimate, Standardised
+from cogeval.evidence.scouts import STRAY, Survey
+from cogeval.evidence.tempering import Schedule, follow
+
+RUNS = 16
+BATCH = 2**14  # points in one call of the likelihood, unless a single run has more
+MAX_SPREAD = 1.0  # SD of the runs' logs; beyond it their mean rests on runs too rare to be seen
+MAX_ERROR = 0.2
+MAX_MISMATCH = 5.0  # standard errors
+MAX_MEMORY = 0.95
+REMEDY = "Raise max_draws, or use bridge sampling."
+
+
+@dataclass(frozen=True)
+class Measurement:
+    estimate: Estimate
+    variances: np.ndarray  # the parts of its squared error from tempering and from importance sampling
+    strays: Particles  # points at which the mixture was far too thin
+
+
+def measure(
+    model: Standardised, schedule: Schedule, survey: Survey, size: int, draws: int, rng: np.random.Generator
+) -> Measurement:
+    """From RUNS runs, each of `size` particles and `draws` points from the survey's mixture."""
+    batches = [follow(model, schedule, len(runs), size, rng) for runs in _batches(size)]
+    logs = np.concatenate([logs for logs, _ in batches])
+    found = Particles.joined([final for _, final in batches])
+    centre = float(np.median(logs))
+    level = max(survey.level(), centre)
+    cap = math.log(draws) / 2  # a weight so capped cannot dominate its run (Ionides, 2008)
+
+    def at_home(some: Particles) -> np.ndarray:
+        """A log weight that leaves out what only scouts found, so that the two measures can be compared."""
+        return -np.maximum(some.log_ratios(schedule.kernels[-1].mixture, centre) - STRAY, 0)
+
+    ratios = found.log_ratios(survey.mixture, level)
+    over = np.exp(logs - level) * -np.expm1(-np.maximum(ratios - cap, 0)).reshape(RUNS, size).mean(axis=1)
+    by_tempering = logs - level + _log_means(at_home(found).reshape(RUNS, size))
+    strays = [found[ratios > STRAY]]
+
+    weights, by_importance = np.empty((RUNS, draws)), np.empty(RUNS)
+    for runs in _batches(draws):
+        points = draw(survey.mixture, len(runs) * draws, rng)
+        drawn = Particles(points, model.log_likelihood(points))
+        ratios = drawn.log_ratios(survey.mixture, level)
+        weights[runs] = np.exp(np.minimum(ratios, 100)).reshape(-1, draws)
+        by_importance[runs] = _log_means((ratios + at_home(drawn)).reshape(-1, draws))
+        strays.append(drawn[ratios > cap])
+    under = np.minimum(weights, math.exp(cap)).mean(axis=1)
+
+    total = max(float(np.mean(under + over)), 1e-300)
+    # Mass over the cap that importance sampling met and tempering did not.
+    unseen = max(float(weights.mean()) - total, 0) / total
+    variances = np.array([_variance(over / total), _variance(under / total) + unseen**2])
+    diagnostics = {"draws": RUNS * size, "stages": len(schedule.betas)}
+    estimate = Estimate(level + math.log(total), math.sqrt(variances.sum()), diagnostics=diagnostics)
+    doubts = _doubts(schedule, estimate.error, by_tempering, by_importance)
+    return Measurement(estimate.doubted(*doubts), variances, Particles.joined(strays))
+
+
+def _batches(size: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(RUNS), min(RUNS, math.ceil(RUNS * size / BATCH)))
+
+
+def _log_means(logs: np.ndarray) -> np.ndarray:
+    return special.logsumexp(logs, axis=-1) - math.log(logs.shape[-1])
+
+
+def _variance(runs: np.ndarray) -> float:
+    """Of their mean. An error from so few gives a t, whose variance is df / (df - 2)."""
+    return float(runs.var(ddof=1)) / RUNS * (RUNS - 1) / (RUNS - 3)
+
+
+def _doubts(
+    schedule: Schedule, error: float, by_tempering: np.ndarray, by_importance: np.ndarray
+) -> list[str]:
+    """The last two are each run's two measures of the log mass that the pilot found."""
+    if schedule.memory > MAX_MEMORY:
+        return ["The particles no longer move: the posterior is a thin, curved ridge. Use bridge sampling."]
+    if (spread := by_tempering.std(ddof=1)) > MAX_SPREAD:
+        return [f"The tempered runs differ too much for their mean to be trusted (SD {spread:.1f}). {REMEDY}"]
+    if not error <= MAX_ERROR:
+        return [f"Much of the posterior lies where few particles went. {REMEDY}"]
+    both = (by_tempering, by_importance)
+    gap = abs(_log_means(by_tempering) - _log_means(by_importance))
+    if not gap <= MAX_MISMATCH * math.sqrt(sum(_variance(np.exp(logs - _log_means(logs))) for logs in both)):
+        return [f"Tempering and importance sampling differ by {gap:.2g}: the particles mix badly. {REMEDY}"]
+    return []
