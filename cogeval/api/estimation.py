@@ -56,7 +56,14 @@ class Plan:
 
             names = [str(one) for one in as_list(improper)]
             found = stan_problem(
-                model, data, name=name, improper=names, prior_data=prior_data, program=program, seed=self.seed
+                model,
+                data,
+                name=name,
+                improper=names,
+                prior_data=prior_data,
+                program=program,
+                tolerance=self.settings.tolerance,
+                seed=self.seed,
             )
             problem = replace(found.problem, data_hash="") if self.same_data else found.problem
             self.models.append([(problem, found.prior)])
@@ -108,6 +115,7 @@ def _evidence(settings: Settings, seed: int, lenient: bool, item: tuple[Problem,
         seed, problem.model, method, *(problem.labels.get(key) for key in ("condition", "participant"))
     )
     marks = {"independent": is_independent(problem, method)} if lenient else {}
+    checked = problem.check() if problem.check else Estimate(0.0)
     try:
         if prior is None:
             found = estimate(problem, method, settings, seed)
@@ -121,4 +129,4 @@ def _evidence(settings: Settings, seed: int, lenient: bool, item: tuple[Problem,
             raise
         absent = Estimate(math.nan, math.nan, (str(error),))
         return {**evidence_row(problem, method, absent), "status": NOT_APPLICABLE, **marks}
-    return {**evidence_row(problem, method, found), **marks}
+    return {**evidence_row(problem, method, found + checked), **marks}

@@ -7,15 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cogeval.core.errors import InputError
 from cogeval.core.files import write_atomically
 from cogeval.core.hashing import content_hash
 from cogeval.core.paths import cache_dir
 from cogeval.core.stan_data import read_stan_data
 from cogeval.evidence.problem import Problem
-from cogeval.stan.audit import audit, observed_variables
+from cogeval.stan.factors import Source
 from cogeval.stan.posterior import StanPosterior
 from cogeval.stan.program import read_program
 
@@ -29,7 +27,15 @@ class StanProblem:
 
 
 def stan_problem(
-    model: Any, data: Any, *, name: str | None, improper: list[str], prior_data: Any, program: Any, seed: int
+    model: Any,
+    data: Any,
+    *,
+    name: str | None,
+    improper: list[str],
+    prior_data: Any,
+    program: Any,
+    tolerance: float,
+    seed: int,
 ) -> StanProblem:
     """`model` is a path, Stan code, or a cmdstanpy model or fit."""
     posterior: Callable[..., StanPosterior] = partial(StanPosterior, seed=seed)
@@ -45,44 +51,47 @@ def stan_problem(
         model, data = program or fits.program_of(model), fits.data_of(model) if data is None else data
     elif program is not None:
         raise InputError("`program` goes with a cmdstanpy fit. Otherwise the program is the first argument.")
-    source = read_program(_program_path(model))
-    values = source.shape_data(read_stan_data(data))
-    dataset = Path(data).stem if isinstance(data, str | os.PathLike) else "data"
-    problem = Problem(
-        name or source.path.stem, {"dataset": dataset}, "", partial(posterior, source.path, values)
-    )
-    inputs = {f"{problem.model} program": source.hash, f"{problem.model} data": content_hash(values)}
+    text = read_program(_program_path(model))
+    values = text.shape_data(read_stan_data(data))
+    name = name or text.path.stem
+    labels = {"dataset": Path(data).stem if isinstance(data, str | os.PathLike) else "data"}
+    inputs = {f"{name} program": text.hash, f"{name} data": content_hash(values)}
+    switched = None
+    if prior_data is not None:
+        switched = {**values, **text.shape_data(read_stan_data(prior_data))}
+        inputs[f"{name} prior data"] = content_hash(switched)
+        if improper:
+            raise InputError(
+                "An improper prior has no mass to divide by: give `improper` or `prior_data`, not both."
+            )
+        if content_hash(switched) == content_hash(values):
+            raise InputError(
+                "prior_data changes nothing that the program reads. It must switch the likelihood off."
+            )
 
-    if prior_data is None:
-        found = audit(source.path, values, improper=improper)
-        problem = replace(
-            problem,
-            data_hash=_data_hash(values, found.observed, found.sizes, found.forms),
-            constant=problem.constant - found.log_mass,
-            improper=tuple(f"{key}: {form}" for key, form in sorted(found.improper.items())),
-            checked_by="" if found.unseen else "prior's mass, read from the program",
-        )
-        notes = tuple(f"{problem.model}: {note}" for note in found.corrections + found.unseen)
-        return StanProblem(problem, None, notes, inputs)
+    def problem_of(
+        values: Mapping[str, Any], posterior: Callable[..., StanPosterior]
+    ) -> tuple[Problem, Source]:
+        digest = content_hash(text.hash, values, switched)
+        source = Source(text.path, digest, tuple(improper), tolerance, seed, values, switched)
+        draws = source.dispersed_draws if source.audit.prior else None
+        sampled = partial(posterior, text.path, values, prior_draws=draws)
+        return Problem(name, labels, "", sampled, standardised=source.standardised), source
 
-    if improper:
-        raise InputError(
-            "An improper prior has no mass to divide by: give `improper` or `prior_data`, not both."
-        )
-    switched = {**values, **source.shape_data(read_stan_data(prior_data))}
-    if content_hash(switched) == content_hash(values):
-        raise InputError(
-            "prior_data changes nothing that the program reads. It must switch the likelihood off."
-        )
-    if remaining := observed_variables(source.path, switched):
-        raise InputError(f"With prior_data the program still has a likelihood for {', '.join(remaining)}.")
-    prior = replace(problem, posterior=partial(StanPosterior, source.path, switched, seed=seed))
+    problem, source = problem_of(values, posterior)
+    found = source.audit
+    how = "read from the program" if switched is None else "estimated from prior_data"
     problem = replace(
         problem,
-        data_hash=_data_hash(values, observed_variables(source.path, values)),
-        checked_by="prior's mass, estimated from prior_data",
+        data_hash=str(found.observations or ""),
+        constant=problem.constant - found.log_mass,
+        improper=tuple(f"{key}: {form}" for key, form in sorted(found.unshared.items())),
+        checked_by="" if found.unseen else f"prior's mass, {how}",
+        check=source.check,
     )
-    return StanProblem(problem, prior, (), {**inputs, f"{problem.model} prior data": content_hash(switched)})
+    prior = None if switched is None else problem_of(switched, partial(StanPosterior, seed=seed))[0]
+    notes = tuple(f"{name}: {note}" for note in found.corrections + found.unseen + found.remarks)
+    return StanProblem(problem, prior, notes, inputs)
 
 
 def _program_path(model: Any) -> Path:
@@ -97,23 +106,3 @@ def _program_path(model: Any) -> Path:
             f"A model is a GCM, a Stan file, Stan code or a cmdstanpy fit, not a {type(model).__name__}."
         )
     return Path(model).expanduser()
-
-
-def _data_hash(
-    values: Mapping[str, Any],
-    observed: tuple[str, ...],
-    sizes: tuple[str, ...] = (),
-    forms: Mapping[str, str] | None = None,
-) -> str:
-    """Of the observed values however they are named, split or ordered; then of what can be told by name."""
-    arrays = {
-        name: np.sort(np.ravel(values[name])) + 0.0  # as floats, and without -0.0
-        for name in observed + sizes
-        if isinstance(values.get(name), np.ndarray | int | float)
-    }
-    together = [arrays[name] for name in observed if name in arrays]
-    if not together:
-        return ""
-    whole = content_hash(np.sort(np.concatenate(together)))[:16]
-    named = {name: content_hash(array)[:8] for name, array in arrays.items()} | dict(forms or {})
-    return " ".join([whole, *(f"{name}={value}" for name, value in named.items())])

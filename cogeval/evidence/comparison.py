@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
+from cogeval.evidence.observations import Observations
 
 LABELS = ("dataset", "condition", "participant")
 Row = dict[str, Any]
@@ -99,26 +100,18 @@ def rivals(evidence: pd.DataFrame) -> Iterator[list[Row]]:
 
 def check_comparable(first: Mapping[str, Any], second: Mapping[str, Any]) -> None:
     pair = f"{first['model']} and {second['model']}"
-    if _different_data(first["data_hash"], second["data_hash"]):
+    records = [Observations.parse(row["data_hash"]) for row in (first, second) if row["data_hash"]]
+    if len(records) == 2 and (difference := records[0].difference(records[1])):
         raise InputError(
-            f"{pair} describe different data, so their ratio is no Bayes factor. Give both the same "
-            "observations, on the same scale, from the same first one, and grouped into the same counts. "
-            "If they are only coded differently, pass same_data=True to `compare` or `bayes_factor`."
+            f"{pair} describe different data, so their ratio is no Bayes factor: {difference}. "
+            "If the data are only coded differently, pass same_data=True to `compare` or `bayes_factor`."
         )
     if (first["improper"] or None) != (second["improper"] or None):
         raise InputError(
-            f"{pair} do not share their improper priors ({first['improper'] or 'none'} against "
-            f"{second['improper'] or 'none'}), so the Bayes factor is arbitrary. Make those priors proper."
+            f"{pair} do not share their improper priors, or those that depend on the observations "
+            f"({first['improper'] or 'none'} against {second['improper'] or 'none'}), so the Bayes factor is "
+            "arbitrary. State proper priors that do not use the observations."
         )
-
-
-def _different_data(first: str | None, second: str | None) -> bool:
-    """A hash is that of all observations, then `name=hash` for any that have names."""
-    if not (first and second):
-        return False
-    (whole, *named), (other_whole, *other_named) = first.split(), second.split()
-    ours, theirs = (dict(entry.split("=") for entry in entries) for entries in (named, other_named))
-    return whole != other_whole or any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
 
 
 def factor_row(row: Row, base: Row) -> Row:

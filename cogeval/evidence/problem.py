@@ -127,13 +127,14 @@ class Problem:
 
     model: str
     labels: Mapping[str, Any]  # `dataset`, then `condition` and `participant` where the data have them
-    data_hash: str  # equal wherever the observations are; empty if that cannot be told
+    data_hash: str  # the text of its `Observations`; empty if they cannot be told
     posterior: Callable[[], AbstractContextManager[Posterior]]
     constant: Estimate = Estimate(0.0)  # added to the log integral of `posterior`, such as -log prior mass
-    improper: tuple[str, ...] = ()  # parameters whose improper priors a rival must share
+    improper: tuple[str, ...] = ()  # priors that a rival must share: improper, or made from the observations
     checked_by: str = ""  # what has confirmed the normalisation, if anything
     # Both raise NotApplicableError where they cannot serve. `standardised` has the integral of `posterior`.
     # A model with a `grid` has a second implementation behind both, which shares no code with `posterior`.
     grid: Callable[[], Estimate] | None = None  # the whole value, `constant` included
     standardised: Callable[[], AbstractContextManager[Standardised]] | None = None
+    check: Callable[[], Estimate] | None = None  # zero, with any error or doubt that only running it shows
     others: tuple["Problem", ...] = ()  # further parts of the parameter space, whose integrals are added

@@ -105,6 +105,7 @@ def outcomes(answers, parsed):
     found = []
     for number, (data, values) in enumerate(answers):
         run = Interpreter(tree, data)
+        run.start()
         pairs = (
             zip(*(elements(run.variables[name + end]) for end in ("_", "")), strict=True)
             for name in VARIABLES

@@ -4,7 +4,7 @@ from math import log
 
 import pytest
 
-from cogeval.stan.audit import audit, observed_variables
+from cogeval.stan.audit import audit
 
 BOTH, PRIORS = "real mu; real<lower=0> s;", "mu ~ normal(0, 1); s ~ normal(0, 1);"
 
@@ -63,7 +63,6 @@ def test_densities_of_data(read, likelihood, observed):
         "vector[N] e; e[1] = y[1] - mu; for (t in 2:N) e[t] = y[t] - mu - 0.5 * e[t - 1]; e ~ normal(0, s);",
         "real lp = 0; for (i in 1:N) { if (mu > y[i]) lp += y[i] - mu; else lp += mu - y[i]; } target += lp;",
         "target += 1e6;",
-        'if (mu < 0) reject("negative");',
     ],
 )
 def test_formulas_are_kept_and_mentioned(read, likelihood):
@@ -90,11 +89,6 @@ def test_a_learning_model_with_its_likelihood_by_hand(write):
     assert (found.log_mass.value, found.log_mass.status) == (pytest.approx(log(10)), "ok")
 
 
-def test_only_a_bound_that_can_be_crossed_is_mentioned(read):
-    assert read(BOTH, PRIORS, derived="real<lower=0> v = s^2;").unseen == ()
-    assert "`mu`, `s`" in read(BOTH, PRIORS, derived="real<lower=0> d = s - mu;").unseen[0]
-
-
 @pytest.mark.parametrize(
     "likelihood",
     [
@@ -118,7 +112,7 @@ def test_censored_values_as_parameters_are_the_likelihood(read):
 
 def test_the_number_of_trials_is_named(read):
     found = read("real<lower=0, upper=1> p;", "k ~ binomial(n, p);")
-    assert (found.observed, found.sizes) == (("k",), ("n",))
+    assert (found.observed, list(found.observations.named)) == (("k",), ["k", "n"])
 
 
 @pytest.mark.parametrize(
@@ -135,7 +129,9 @@ def test_the_number_of_trials_is_named(read):
     ],
 )
 def test_nothing_is_observed_with_the_likelihood_off(write, likelihood):
-    program = write("real mu;", likelihood, data="int N; int use; vector[N] y; vector[N] w;")
-    assert observed_variables(program, {"N": 2, "use": 1, "y": [1, 2], "w": [0, 1]}) == ("y",)
-    assert observed_variables(program, {"N": 2, "use": 0, "y": [1, 2], "w": [0, 0]}) == ()
-    assert observed_variables(program, {"N": 0, "use": 1, "y": [], "w": []}) == ()
+    program = write(
+        "real<lower=0, upper=1> mu;", likelihood, data="int N; int use; vector[N] y; vector[N] w;"
+    )
+    assert audit(program, {"N": 2, "use": 1, "y": [1, 2], "w": [0, 1]}).observed == ("y",)
+    assert audit(program, {"N": 2, "use": 0, "y": [1, 2], "w": [0, 0]}).observed == ()
+    assert audit(program, {"N": 0, "use": 1, "y": [], "w": []}).observed == ()

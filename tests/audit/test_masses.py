@@ -192,6 +192,8 @@ FORMULAS = [
     (S, "log(s) ~ normal(0, 1);", 0.5),
     (S, "v ~ inv_gamma(2, 1); target += log(2 * s);", 0, {"derived": "real v = square(s);"}),
     (MU, "w ~ exponential(1);", 0, {"derived": "real w = exp(mu); jacobian += mu;"}),
+    ("real<lower=lb, upper=ub> v;", "(v - lb) / (ub - lb) ~ beta(2, 2); k ~ poisson(v - lb);", log(4)),
+    ("real<lower=lb, upper=ub> v;", "logit((v - lb) / (ub - lb)) ~ logistic(0, 1);", log(4 / 6)),
     (MU, "(mu - m0) / s0 ~ std_normal(); y ~ normal(mu, 1);", log(2)),
     (MU, "target += log_mix(0.3, normal_lpdf(mu | m0, 0.0001), cauchy_lpdf(mu | -40, s0));", 0),
     (MU, "target += log_sum_exp(normal_lpdf(mu | -5, 1), normal_lpdf(mu | 5, 1));", log(2)),
@@ -262,3 +264,20 @@ def test_mass_is_the_closed_form(read, case):
 def test_a_correction_names_the_parameter_that_lacks_it(read):
     found = read(S + TAU, "s ~ normal(0, 1); target += cauchy_lpdf(tau | 0, 1) + log(2);")
     assert found.corrections == ("The prior on `s` has log mass -0.693147, which was subtracted.",)
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [
+        ("s ~ normal(0, 1); tau ~ cauchy(0, 1); target += -cauchy_lccdf(0 | 0, 1);", ["s"]),
+        ("s ~ normal(0, 1); tau ~ cauchy(0, 1); target += -normal_lccdf(0 | 0, 1);", ["tau"]),
+        ("s ~ normal(0, 1); target += log(2); tau ~ cauchy(0, 1);", ["tau"]),
+        ("s ~ normal(0, 1); tau ~ cauchy(0, 1); target += log(2);", ["s"]),
+        ("s ~ normal(0, 1); tau ~ exponential(1); y ~ normal(0, s + tau);", ["s"]),
+        ("tau ~ exponential(1); s ~ normal(0, tau);", ["s"]),
+        ("tau ~ normal(0, 1); s ~ normal(tau, 1); target += -normal_lccdf(0 | tau, 1);", ["tau"]),
+        ("tau ~ normal(1, 1); target += normal_lpdf(s | 0, tau) - normal_lccdf(0 | 0, tau);", ["tau"]),
+    ],
+)
+def test_no_other_parameter_is_named(read, model, names):
+    assert [sentence.split("`")[1] for sentence in read(S + TAU, model).corrections] == names

@@ -48,6 +48,10 @@ REFUSED = [
     ("simplex[3] p;", "p ~ beta(2, 2);", "p", "its type"),
     ("vector<lower=0, upper=1>[3] p;", "p ~ dirichlet([1, 1, 1]');", "p[", "its type"),
     ("cov_matrix[2] C;", "C ~ lkj_corr(2);", "C", "its type"),
+    ("cov_matrix[2] C;", "C ~ lkj_cov([0, 0]', [1, 1]', 2);", "C", "its type"),
+    (MU + "real b;", 'mu ~ normal(0, 1); b ~ normal(mu, 1); if (b < 0) reject("b");', "b", VARIES),
+    (MU + "vector[J] b;", "mu ~ normal(2, 1); b ~ normal(mu, 1); y ~ normal(0, b[g]);", "b[", VARIES),
+    (S + "real b;", "s ~ exponential(1); b ~ normal(0.5, s); k ~ binomial(n, b);", "b", VARIES),
 ]
 
 
@@ -88,10 +92,8 @@ DOUBTED = [
     (S, "target += -0.999 * log(s) - 0.001 * s;", {}),
     ("unit_vector[3] u;", "target += 2 * u[1];", {}),
     ("real<lower=0, upper=5> s;", "target += -s / s0; y ~ normal(0, s);", {}),
-    ("real<lower=lb, upper=ub> s;", "logit((s - lb) / (ub - lb)) ~ logistic(0, 1);", {}),
     ("real<lower=0, upper=max(y)> s;", "target += -log(max(y)); y ~ normal(0, s);", {}),
     ("real<lower=0, upper=2> r;", "target += n * log(r) - r - lgamma(n + 1);", {}),
-    ("real s;", "s ~ cauchy(0, 5); y ~ normal(0, s);", {}),
     (MU, "mu ~ normal(0, 1);", {"derived": "real v = lower_bound_jacobian(mu, 0);"}),
     ("tuple(real, real) t;", "t.1 ~ normal(0, 1);", {}),
     (S, "real v = s; while (v > 1) v /= 2; v ~ normal(0, 1);", {}),
@@ -111,7 +113,7 @@ def test_improper_priors_are_described_by_density_and_not_by_text(read):
         found = read(parameters, model, improper=["s"], **blocks)
         assert found.log_mass.value == 0
         assert found.unseen == ()
-        return found.improper.get("s")
+        return found.unshared.get("s")
 
     jeffreys = describe("target += -log(s); y ~ normal(0, s);")
     assert jeffreys == "x^-1 on (0, inf)"

@@ -41,7 +41,7 @@ def assert_near(result, truth):
     [
         pytest.param(1, -np.log(11), id="tilde"),
         pytest.param(2, -np.log(11), id="lupmf in an include"),
-        pytest.param(3, stats.beta.logcdf(0.3, 3, 9) - np.log(11), id="reject"),
+        pytest.param(3, stats.beta.logcdf(0.3, 3, 9) - np.log(11 * 0.3), id="reject"),
         pytest.param(5, 0, id="rng in transformed data"),
         pytest.param(8, stats.binom.logpmf(2, 10, 0.5), id="no parameters"),
     ],

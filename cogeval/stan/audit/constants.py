@@ -12,7 +12,7 @@ _TYPED = 5e-4  # 0.693 is log 2
 _FEW = 8  # all subsets are tried up to this many
 
 
-def _subsets(items: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+def subsets(items: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
     for length in range(len(items), 0, -1):
         if len(items) <= _FEW or length in (1, len(items)):
             yield from itertools.combinations(items, length)
@@ -37,7 +37,7 @@ class Ledger:
     def cancel(self, constant: float, beside: Collection[str] = (), tolerance: float = _TYPED) -> bool:
         """Strikes off the masses that a constant cancels, first those of the parameters beside it."""
         counts = {value: len(names) for value, names in self.owners.items() if names}
-        choices = [{value: counts[value] for value in subset} for subset in _subsets(list(counts))]
+        choices = [{value: counts[value] for value in subset} for subset in subsets(list(counts))]
         choices += [{value: min(max(round(-constant / value), 1), n)} for value, n in counts.items()]
         choices += [{value: self.owners[value].count(name) for value in counts} for name in beside]
         for choice in choices:
@@ -51,12 +51,12 @@ class Ledger:
                 return True
         return False
 
-    def cancel_any(self, constants: Mapping[Site, float]) -> list[Site]:
+    def cancel_any(self, constants: Mapping[Site, float], error: float = 0.0) -> list[Site]:
         """Cancels with the constants, alone or together, and gives those that are left."""
         left = dict(constants)
-        for tolerance, subset in itertools.product((EXACT, _TYPED), _subsets(list(constants))):
+        for tolerance, subset in itertools.product((EXACT, _TYPED + 4 * error), subsets(list(constants))):
             if all(site in left for site in subset):
-                beside = {name for site in subset for name in site.beside}
+                beside = {name for site in subset for name in site.beside or site.whose}
                 if self.cancel(sum(left[site] for site in subset), beside, tolerance):
                     left = {site: value for site, value in left.items() if site not in subset}
         return list(left)

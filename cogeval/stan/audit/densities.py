@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cogeval.stan.audit.distributions import FAMILIES, JOINTS, Family, Joint, truncated
+from cogeval.stan.audit.distributions import FAMILIES, Family, truncated
+from cogeval.stan.audit.joints import JOINTS, Joint
 from cogeval.stan.audit.symbols import (
     DENSITY,
     OBSERVED,

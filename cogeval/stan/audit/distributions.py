@@ -1,7 +1,7 @@
 """Stan's continuous distributions: where each lives, and how much of it lies in an interval."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +21,7 @@ class Family:
     centre: Callable[..., Value] | None = None  # of a symmetric family
     periodic: bool = False
 
-    def scipy(self, method: str, x: Value, args: tuple[Value, ...]) -> Value:
+    def scipy(self, method: str, x: Value, args: Sequence[Value]) -> Value:
         import scipy.stats
 
         converted = self.convert(*(np.asarray(argument, dtype=float) for argument in args))
@@ -78,18 +78,6 @@ def truncated(log_density: Value, x: Value, lower: Value, upper: Value, log_mass
     return np.where((x < lower) | (x > upper), -INF, log_density - log_mass)
 
 
-@dataclass(frozen=True, eq=False)
-class Joint:
-    """A distribution of a vector or matrix, of which only the space that it is normalised on is needed."""
-
-    name: str
-    constraint: str
-    by_row: int = 0  # which argument may be an array of vectors, as the variate may
-
-    def __call__(self, *args: Value) -> float:
-        return math.nan
-
-
 def _same(*args: Value) -> tuple[Value, ...]:
     return args
 
@@ -142,30 +130,3 @@ FAMILIES = {
     "uniform": Family("uniform", lambda a, b: (a, b - a), lambda a, b: (a, b)),
     "von_mises": Family("vonmises", lambda mu, kappa: (kappa, mu), periodic=True),
 }
-
-JOINTS = {
-    joint.name: joint
-    for joint in (
-        *(Joint(f"multi_normal{form}", "", by_row=1) for form in ("", "_cholesky", "_prec")),
-        *(Joint(f"multi_student_t{form}", "", by_row=2) for form in ("", "_cholesky")),
-        *(
-            Joint(name, "")
-            for name in ("multi_gp", "multi_gp_cholesky", "matrix_normal_prec", "normal_id_glm")
-        ),
-        Joint("dirichlet", "Simplex", by_row=1),
-        Joint("lkj_corr", "Correlation"),
-        Joint("lkj_corr_cholesky", "CholeskyCorr"),
-        *(Joint(name, "Covariance") for name in ("wishart", "inv_wishart", "lkj_cov")),
-        *(Joint(name, "CholeskyCov") for name in ("wishart_cholesky", "inv_wishart_cholesky")),
-    )
-}
-
-
-def argument_ranges(name: str) -> dict[int, tuple[float, float]]:
-    """Where a density's scales, shapes or probability have to be, by position; Stan rejects other points."""
-    if name in ("bernoulli", "binomial"):
-        return {-1: (0.0, 1.0)}
-    if name in ("beta", "gamma", "inv_gamma", "weibull", "neg_binomial_2", "student_t"):
-        return dict.fromkeys((1, -1), (0.0, INF))
-    scaled = ("normal", "normal_id_glm", "cauchy", "lognormal", "logistic", "exponential", "poisson")
-    return {-1: (0.0, INF)} if name in (*scaled, "double_exponential", "neg_binomial_2_log") else {}

@@ -12,8 +12,9 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from cogeval.stan.audit import sentences
-from cogeval.stan.audit.distributions import Joint, overlap
-from cogeval.stan.audit.masses import log_volume, shifted_mass, stated_priors, univariate
+from cogeval.stan.audit.distributions import overlap
+from cogeval.stan.audit.joints import Joint
+from cogeval.stan.audit.masses import log_volume, shifted, stated_priors, univariate
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.quadrature import log_integral
 from cogeval.stan.audit.symbols import DENSITY, UNKNOWN, Node, Site, Unit, Value, entry, units
@@ -35,7 +36,10 @@ class Elimination:
         improper: Collection[str],
         censored: Collection[str],
         has_likelihood: bool,
+        lenient: bool = False,
     ) -> None:
+        """If `lenient`, what would be refused is only doubted."""
+        self.lenient = lenient
         self.priors, others = stated_priors(terms)
         self.censored = {
             u.name for u, prior in self.priors.items() if u.name in censored and prior.log_mass != 0
@@ -58,10 +62,19 @@ class Elimination:
         self.unbounded: dict[Unit, list[Term]] = {}  # improper, with their densities
         self.integrals: set[object] = set()
         self.sites: dict[str, Site] = {}
+        self.sequence: list[Unit] = []
+        self.formulas: dict[Unit, list[Term]] = defaultdict(list)  # each unit's prior, beyond a built-in one
+        self.prior_terms = dict.fromkeys(terms)  # less those that prove to be the likelihood
         for term in others:
             self.file(term)
         for unit in self.order(every, others):
-            self.eliminate(unit)
+            self.sequence.append(unit)
+            try:
+                self.eliminate(unit)
+            except sentences.RefusalError:
+                if not lenient:
+                    raise
+                self.doubt(unit, self.terms.get(unit, []))
 
     def file(self, term: Term) -> None:
         if term.role is Role.MASS:
@@ -106,8 +119,10 @@ class Elimination:
             for other in parents[unit] | touched:
                 if children.get(other) == 0:
                     heapq.heappush(ready, turn(other))
-        if children:
+        if children and not self.lenient:
             raise sentences.circle(list(children))
+        self.doubts.update(dict.fromkeys(children))
+        yield from reversed(children)
 
     def varies(self, terms: list[Term], unit: Unit) -> bool | None:
         """Whether a sum changes with the unit. None if it cannot be computed."""
@@ -158,6 +173,8 @@ class Elimination:
         for term in terms:
             if term.is_live and term.role is not Role.DATA:
                 term.is_live = False
+                if term.role is Role.PRIOR and term not in self.formulas[unit]:
+                    self.formulas[unit].append(term)
                 self.doubts.update({other: site for other in units(term.node) if other not in self.doubts})
 
     def leave(self, unit: Unit, log_mass: Value, site: Site) -> None:
@@ -176,6 +193,7 @@ class Elimination:
         if live and (unit in self.doubts or not self.cancel(unit, live)):
             self.doubt(unit, live)
         own = self.claim(unit, [term for term in live if term.is_live and term.role is not Role.MASS])
+        self.formulas[unit] += own
         if prior and not own:
             if unit is prior.subjects[-1] and unit.name not in self.censored:
                 self.leave(unit, prior.log_mass, _OURS)
@@ -210,11 +228,15 @@ class Elimination:
                 own = own or data
         for term in [term for term in data if term not in own]:
             term.is_live = False
+            self.prior_terms.pop(term, None)
             touched = dict.fromkeys(units(term.node), term.site)
             self.likelihood.update(touched)
             self.statements.add(term.site.statement)
             if self.has_likelihood or not term.site.from_outcome:
                 self.unsure.update(touched)
+            # Beside a likelihood, a formula without observations may be a prior with data as its settings.
+            if self.has_likelihood and not term.site.from_outcome:
+                self.doubts.setdefault(unit, term.site)
         return own
 
     def uniform(self, unit: Unit) -> None:
@@ -222,7 +244,6 @@ class Elimination:
         if volume == math.inf:
             raise sentences.no_prior(unit, self.likelihood.get(unit))
         site = self.unsure.get(unit)
-        # Beside a likelihood, a formula without observations may be a prior with data as its settings.
         if site and (volume != 0 or (self.has_likelihood and not site.from_outcome)):
             self.doubts[unit] = site
         else:
@@ -236,8 +257,9 @@ class Elimination:
             raise sentences.spurious(unit, spurious[0].site)
         if unit.constraint or unit in self.unsure or (prior and len(prior.subjects) > 1):
             return self.doubt(unit, own)
-        log_mass = None if prior or len(own) > 1 else shifted_mass(own[0], unit)
-        if log_mass is None:
+        if not prior and len(own) == 1 and (shift := shifted(own[0], unit)):
+            log_mass: Value = -math.log(abs(shift[1]))
+        else:
             log_mass = math.nan
             if len(self.integrals) < _MOST_INTEGRALS:
                 body = summed([*(prior.terms if prior else ()), *own])

@@ -107,12 +107,31 @@ class Flow:
             if key := call.name if call.kind == "function" else self.inlined(call):
                 formals = self.tree.functions[key].arguments
                 flows += [(name, value, ()) for name, value in zip(formals, call.args, strict=True)]
+        self.assigned: dict[str, list[Expression]] = defaultdict(list)
+        for name, value, _ in flows:
+            self.assigned[name].append(value)
         while True:
             before = dict(self.table)
             for name, value, steers in flows:
                 self.table[name] |= self.facts(value) | self.steering(*steers)
             if before == self.table:
                 return
+
+    def reaching(self, *expressions: Expression) -> list[Expression]:
+        """All that goes into these values, also through variables and functions, but not tests or indices."""
+        found, stack = {}, list(expressions)
+        while stack:
+            if (part := stack.pop()) not in found:
+                found[part] = True
+                stack += (
+                    part.args[1:]
+                    if part.kind == "choice"
+                    else part.args[: 1 if part.kind == "index" else None]
+                )
+                stack += self.assigned.get(
+                    part.name if part.kind in ("variable", "function") else part.function, ()
+                )
+        return list(found)
 
     def inlined(self, call: Expression) -> str:
         """The user's density function whose body this call runs, if any."""
@@ -130,7 +149,35 @@ class Roles(Flow):
         self.sizes = plain.data(*(size for each in tree.data for size in each.sizes))
         self.outcomes = set().union(*(self.described(call) for call in self.likelihoods))
         self.bounds = [bound for each in tree.parameters for bound in (each.lower, each.upper)]
+        self.parameter_sizes = [size for each in tree.parameters for size in each.sizes]
+        dimensions = plain.data(*self.parameter_sizes)
+        # Arrays with a size that no parameter has, as the observations and their covariates do.
+        self.series = {each.name for each in tree.data if plain.data(*each.sizes) - dimensions}
+        if not self.outcomes:  # each observation may be an interval
+            intervals = [call for call in plain.expressions if call.kind == "cdf" and plain.varies(call)]
+            fixed = [call for call in intervals if not plain.varies(call.args[0])]
+            self.outcomes = set().union(*map(self.described, fixed)) & self.series
+        # Observations that share a variate with parameters: residuals, and vectors with missing values.
+        self.residuals: set[str] = set()
+        for call in self.priors:
+            is_computed = call.args[0].kind not in ("variable", "index")
+            self.residuals |= self.described(call) & (self.series if is_computed else plain.arrays)
         super().__init__(tree)
+
+    def hidden_prior(self) -> str:
+        """Why not all priors are seen, if one stands within what counts as the likelihood."""
+        closed = [call for call in self.likelihoods if call.function]
+        closed += [part for part in self.expressions if part.kind == "builtin" and part.function]
+        for outer in closed:
+            for call in self.plain.reaching(*self.plain.assigned[outer.function]):
+                variate = call.args[0] if call in self.priors else None
+                if variate and variate.kind in ("variable", "index") and not self.plain.data(variate):
+                    inside = str(variate.args[0].name if variate.args else variate.name).startswith(
+                        outer.function
+                    )
+                    if inside and not any(part.kind == "builtin" for part in self.plain.reaching(variate)):
+                        return f"`{outer.name}` holds the prior `{call}`"
+        return ""
 
     def variate(self, call: Expression) -> Expression:
         """What a density describes. Shifted data, as in `rt - tau`, need no Jacobian."""

@@ -1,6 +1,5 @@
 """Run a program with its data as numbers and its parameters as symbols, to get the terms of its density."""
 
-import functools
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cogeval.stan.audit import library
+from cogeval.stan.audit.conditions import both, either
 from cogeval.stan.audit.densities import builtin_density, distribution_function, likelihood, user_density
 from cogeval.stan.audit.flow import family
 from cogeval.stan.audit.parameters import declare
@@ -31,10 +31,6 @@ from cogeval.stan.audit.syntax import ADDS_TO_TARGET, Expression, Statement, Tre
 _LONGEST_WHILE = 1_000_000
 
 
-def _both(one: Value, other: Value) -> Value:
-    return other if one == 1 else library.call("And", one, other)
-
-
 def _select(indices: list[Any], shape: tuple[int, ...]) -> tuple[Any, ...]:
     """NumPy's key for Stan's indices, where each array of indices acts on its own dimension."""
     if len(indices) == 1 or np.ndarray not in map(type, indices):
@@ -47,27 +43,60 @@ def _select(indices: list[Any], shape: tuple[int, ...]) -> tuple[Any, ...]:
 class Interpreter:
     """A branch on a parameter runs both ways, each under a guard: the condition for having come there."""
 
-    def __init__(self, tree: Tree, data: Mapping[str, Any]) -> None:
-        self.tree = tree
+    def __init__(
+        self,
+        tree: Tree,
+        data: Mapping[str, Any],
+        parameters: Mapping[str, Value] | None = None,
+        most_statements: float = math.inf,
+    ) -> None:
+        """Runs that are given another's `parameters` make the same nodes for the same expressions."""
+        self.tree, self.data, self.parameters = tree, data, dict(parameters or {})
+        self.allowance = most_statements
+        self.handlers = {name[1:]: getattr(type(self), name) for name in dir(type(self)) if name[0] == "_"}
+        self.failure = ""  # why a part could not be followed
         self.units: list[Unit] = []
         self.target: list[Value] = []
-        self.rejections: list[Value] = []  # conditions on the parameters
+        self.jacobian: list[Value] = []  # a part of the target
         self.formulas: dict[frozenset[str], Node] = {}
         self.guard: Value = 1
+        self.jumps: list[tuple[str, Value]] = []  # those that were taken under a guard
         self.result: Value = None  # of the function that is running
         self.variate: Value = None  # if that is a density of parameters
         self.variables: dict[str, Value] = {}
-        for declared in tree.data:
-            if declared.type in ("int", "real") and declared.name in data:
-                value = np.asarray(data[declared.name], dtype=declared.type.replace("real", "float"))
+
+    def attempt(self) -> str:
+        """Runs the program, and says why if it had to stop."""
+        try:
+            self.start()
+            return ""
+        except UnreadableError as error:
+            self.failure = str(error)
+        except (ValueError, IndexError, TypeError, AttributeError, RecursionError) as error:
+            # Data that do not fit their declarations, on which Stan will report, or types that NumPy lacks.
+            self.failure = f"running it gave: {error}"
+        return self.failure
+
+    def start(self) -> None:
+        for declared in self.tree.data:
+            if declared.type in ("int", "real") and declared.name in self.data:
+                value = np.asarray(self.data[declared.name], dtype=declared.type.replace("real", "float"))
                 value = value.reshape(self.shape(declared.sizes))
-                self.variables[declared.name] = value if value.ndim else value.item()
-        self.run(tree.preparation)
-        for declared in tree.parameters:
-            bounds = self.value(declared.lower), self.value(declared.upper)
-            self.variables[declared.name] = declare(declared, self.shape(declared.sizes), *bounds, self.units)
-        self.parameters = {declared.name: self.variables[declared.name] for declared in tree.parameters}
-        self.run(tree.model)
+                self.variables[declared.name] = self.given(
+                    declared.name, value if value.ndim else value.item()
+                )
+        self.run(self.tree.preparation)
+        for declared in self.tree.parameters:
+            if declared.name not in self.parameters:
+                bounds = self.value(declared.lower), self.value(declared.upper)
+                self.parameters[declared.name] = declare(
+                    declared, self.shape(declared.sizes), *bounds, self.units
+                )
+            self.variables[declared.name] = self.parameters[declared.name]
+        self.run(self.tree.model)
+
+    def given(self, name: str, value: Value) -> Value:
+        return value
 
     def known(self, expression: Expression) -> Value:
         value = plain(self.value(expression))
@@ -82,7 +111,10 @@ class Interpreter:
 
     def run(self, block: Iterable[Statement]) -> str | None:
         for statement in block:
-            if jump := _HANDLERS[statement.kind](self, statement):
+            self.allowance -= 1
+            if self.allowance < 0:
+                raise UnreadableError("it is too long")
+            if jump := self.handlers[statement.kind](self, statement):
                 return str(jump)
         return None
 
@@ -120,6 +152,7 @@ class Interpreter:
 
     def _target(self, statement: Statement) -> None:
         self.target.append(self.guarded(add_up(self.value(statement.args[0])), 0.0))
+        self.jacobian += self.target[-1:] if statement.name == "jacobian" else []
 
     def _do(self, statement: Statement) -> None:
         self.value(statement.args[0])
@@ -134,7 +167,6 @@ class Interpreter:
         if units(self.guard) & units(self.variate):  # the edge of a density's support
             self.result = self.guarded(-math.inf, self.result)
             return "return"
-        self.rejections.append(self.guard)
         return None
 
     def _break(self, statement: Statement) -> str:
@@ -146,30 +178,46 @@ class Interpreter:
         test = plain(self.value(statement.args[0]))
         if type(test) is not Node:
             return self.run(statement.body if test else statement.otherwise)
-        outer, narrowed, onward = self.guard, False, []
+        outer, narrowed, onward, jumps = self.guard, False, [], set()
         for condition, block in ((test, statement.body), (library.call("PNot", test), statement.otherwise)):
-            self.guard = entered = _both(outer, condition)
-            jump = self.run(block)
-            if jump in ("break", "continue"):
-                raise UnreadableError(f"a loop's course depends on `{statement.args[0]}`")
+            self.guard = entered = both(outer, condition)
+            if jump := self.run(block):
+                self.jumps.append((jump, self.guard))
+                jumps.add(jump)
             narrowed |= bool(jump) or self.guard is not entered
             onward += [] if jump else [self.guard]
+        if not onward and len(jumps) > 1:
+            raise UnreadableError(f"a loop's course depends on `{statement.args[0]}`")
         if not onward:
-            return "return"
-        self.guard = functools.reduce(functools.partial(library.call, "Or"), onward) if narrowed else outer
+            return jumps.pop()
+        self.guard = either(*onward) if narrowed else outer
         return None
 
     def _for(self, statement: Statement) -> str | None:
         first, last = self.shape(statement.args)
+        outer, start, jump = self.guard, len(self.jumps), None
         for self.variables[statement.name] in range(first, last + 1):
-            if (jump := self.run(statement.body)) in ("break", "return"):
-                return None if jump == "break" else jump
-        return None
+            entered, taken = self.guard, len(self.jumps)
+            jump = self.run(statement.body)
+            self.rejoin("continue", taken, entered)
+            if jump in ("break", "return"):
+                break
+        self.rejoin("break", start, outer)
+        return jump if jump == "return" else None
+
+    def rejoin(self, kind: str, start: int, before: Value) -> None:
+        """Where the paths that left by this kind of jump meet the others again."""
+        if guards := [guard for jump, guard in self.jumps[start:] if jump == kind]:
+            self.jumps[start:] = [pair for pair in self.jumps[start:] if pair[0] != kind]
+            self.guard = either(self.guard, *guards) if self.jumps[start:] else before
 
     def _while(self, statement: Statement) -> str | None:
+        taken = len(self.jumps)
         for _ in range(_LONGEST_WHILE):
             if not self.known(statement.args[0]) or (jump := self.run(statement.body)) == "break":
                 return None
+            if any(kind != "return" for kind, _ in self.jumps[taken:]):
+                raise UnreadableError("a loop's course depends on a parameter")
             if jump == "return":
                 return jump
         raise UnreadableError("a loop does not end")
@@ -177,7 +225,7 @@ class Interpreter:
     # Expressions
 
     def value(self, expression: Expression) -> Value:
-        return _HANDLERS[expression.kind](self, expression)
+        return self.handlers[expression.kind](self, expression)
 
     def _number(self, expression: Expression) -> Value:
         return expression.name
@@ -211,43 +259,48 @@ class Interpreter:
     def _choice(self, expression: Expression) -> Value:
         test, yes, no = expression.args
         if type(condition := plain(self.value(test))) is Node:
-            return elementwise(library.choose, condition, self.value(yes), self.value(no))
+            values = self.under(condition, yes), self.under(library.call("PNot", condition), no)
+            return elementwise(library.choose, condition, *values)
         return self.value(yes if condition else no)
+
+    def under(self, condition: Value, expression: Expression) -> Value:
+        outer, self.guard = self.guard, both(self.guard, condition)
+        value, self.guard = self.value(expression), outer
+        return value
 
     def _builtin(self, expression: Expression) -> Value:
         name = expression.name
-        if name.endswith(ADDS_TO_TARGET):
-            raise UnreadableError(f"`{name}` adds to the density")
+        if name.endswith(ADDS_TO_TARGET) or name == "GetTarget":
+            raise UnreadableError(f"`{name.replace('GetTarget', 'target()')}` takes part in the density")
         if name in ("And", "Or"):
             left = plain(self.value(expression.args[0]))
             if type(left) is not Node and bool(left) == (name == "Or"):
                 return int(name == "Or")
-            return library.call(name, left, self.value(expression.args[1]))
-        value = library.call(name, *map(self.value, expression.args))
-        # Zero times an unknown container has no known shape either.
-        return opaque() if type(value) is float and expression.type.endswith(("Vector", "Matrix")) else value
+            onward = left if name == "And" else library.call("PNot", left)
+            return library.call(name, left, self.under(onward, expression.args[1]))
+        return self.applied(expression, list(map(self.value, expression.args)))
 
     def _function(self, expression: Expression) -> Value:
         return self.call(expression.name, list(map(self.value, expression.args)))
 
     def call(self, key: str, args: list[Value], variate: Value = None) -> Value:
         function = self.tree.functions[key]
-        saved = self.variables, self.guard, self.result, self.variate
+        saved = self.variables, self.guard, self.jumps, self.result, self.variate
         self.variables, self.result = dict(zip(function.arguments, args, strict=True)), None
-        self.variate = variate
+        self.jumps, self.variate = [], variate
         try:
             self.run(function.body)
             return opaque(*args) if self.result is None else self.result
-        except UnreadableError:
+        except UnreadableError as error:
+            self.failure = str(error)
             if key.endswith(ADDS_TO_TARGET):
                 raise
             return opaque(*args)
         finally:
-            self.variables, self.guard, self.result, self.variate = saved
+            self.variables, self.guard, self.jumps, self.result, self.variate = saved
 
     def _likelihood(self, expression: Expression) -> Value:
-        empty = any(np.size(self.value(variate)) == 0 for variate in expression.args)
-        return 0.0 if empty else likelihood(expression.name)
+        return likelihood(expression.name)
 
     def _formula(self, expression: Expression) -> Value:
         if expression.name not in self.formulas:
@@ -285,10 +338,14 @@ class Interpreter:
         )
 
     def _cdf(self, expression: Expression) -> Value:
-        args = list(map(self.value, expression.args))
-        if expression.function:
-            return self.call(expression.function, args)
-        return distribution_function(expression.name, *args)
+        return self.applied(expression, list(map(self.value, expression.args)))
 
-
-_HANDLERS = {name[1:]: method for name, method in vars(Interpreter).items() if name.startswith("_")}
+    def applied(self, called: Expression, args: list[Value]) -> Value:
+        """A built-in function, or a distribution function."""
+        if called.kind == "builtin":
+            value = library.call(called.name, *args)
+            # Zero times an unknown container has no known shape either.
+            return opaque() if type(value) is float and called.type.endswith(("Vector", "Matrix")) else value
+        return (
+            self.call(called.function, args) if called.function else distribution_function(called.name, *args)
+        )

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, gammaln, multigammaln
 
-from cogeval.stan.audit.distributions import INF, Family, Joint, overlap, truncated
+from cogeval.stan.audit.distributions import INF, Family, overlap, truncated
+from cogeval.stan.audit.joints import Joint
 from cogeval.stan.audit.symbols import (
     Node,
     Unit,
@@ -19,6 +20,7 @@ from cogeval.stan.audit.symbols import (
     is_call,
     plain,
     summands,
+    total,
     units,
 )
 from cogeval.stan.audit.terms import Role, Term, split, summed
@@ -34,6 +36,7 @@ class Prior:
     log_mass: Value
     support: tuple[Value, Value] = (-INF, INF)
     error: float = 0.0
+    components: tuple[tuple[Value, tuple["Prior", ...]], ...] = ()  # of a mixture, with their log masses
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,7 @@ def _mixture(term: Term) -> Prior | None:
     """Components that each give the same units a prior: the mass is the mixture of their masses."""
     if term.node.function is not np.logaddexp or term.weight != 1 or term.role is not Role.PRIOR:
         return None
-    masses = []
+    components = []
     for component in term.node.args:
         terms, constants = split([component])
         priors, weights = stated_priors(terms)
@@ -139,8 +142,13 @@ def _mixture(term: Term) -> Prior | None:
         given = units(summed(weights)).union(*(part.parents for part in parts))
         if not priors or priors.keys() != term.subjects or given & term.subjects:
             return None
-        masses.append(sum(part.log_mass for part in parts) + summed(weights) + sum(constants.values()))
-    return Prior((term,), tuple(priors), units(term.node) - term.subjects, apply(np.logaddexp, *masses))
+        mass = sum(part.log_mass for part in parts) + summed(weights) + sum(constants.values())
+        components.append((mass, tuple(parts)))
+    log_mass, parents = (
+        apply(np.logaddexp, *(mass for mass, _ in components)),
+        units(term.node) - term.subjects,
+    )
+    return Prior((term,), tuple(priors), parents, log_mass, components=tuple(components))
 
 
 def _normal_box(
@@ -227,14 +235,15 @@ class _InOrder:
         return float(np.log(below[-1]))
 
 
-def shifted_mass(term: Term, unit: Unit) -> float | None:
-    """The mass of a density on `slope * unit + others`, such as a step of a random walk."""
+def shifted(term: Term, unit: Unit) -> tuple[Call, float, Value] | None:
+    """A density on `slope * unit + offset`, such as a step of a random walk, with slope and offset."""
     call = univariate(term)
     if call is None or (unit.lower, unit.upper) != (-INF, INF) or unit in units(*call.args, *call.limits):
         return None
-    parts = [(part, weight) for part, weight, _ in summands(call.variate) if unit in units(part)]
-    slope = sum(weight for _, weight in parts)
-    return -math.log(abs(slope)) if slope and all(part is unit.entries for part, _ in parts) else None
+    parts = [(part, weight) for part, weight, _ in summands(call.variate)]
+    slope = sum(weight for part, weight in parts if part is unit.entries)
+    offset = apply(total, *(part * weight for part, weight in parts if part is not unit.entries))
+    return (call, slope, offset) if slope and unit not in units(offset) else None
 
 
 def log_volume(unit: Unit) -> Value:

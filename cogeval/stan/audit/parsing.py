@@ -11,16 +11,32 @@ from typing import Any
 
 import sexpdata
 
-from cogeval.stan.audit.syntax import ONE, Declaration, Expression, Function, Statement, Tree
-from cogeval.stan.program import run_stanc
+from cogeval.stan.audit.syntax import ONE, Declaration, Expression, Function, Statement, Tree, UnreadableError
+from cogeval.stan.program import read_program, run_stanc
 
 NO_LOWER, NO_UPPER = Expression("number", -math.inf), Expression("number", math.inf)
 _SCALARS = ("UInt", "UReal")
 _UNCONSTRAINED = ("Identity", "Offset", "Multiplier", "OffsetMultiplier", "Lower", "Upper", "LowerUpper")
+_CONSTRAINED = (
+    "Ordered", "PositiveOrdered", "Simplex", "UnitVector", "SumToZero", "CholeskyCorr", "CholeskyCov",
+    "Correlation", "Covariance", "StochasticRow", "StochasticColumn", "TupleTransformation",
+)  # fmt: skip
+_ELEMENTS = {"SInt": "int", "STuple": "tuple"} | dict.fromkeys(
+    ("SReal", "SVector", "SRowVector", "SMatrix"), "real"
+)
 
 
 def read_tree(path: Path) -> Tree:
-    return _convert(run_stanc(path, "--debug-decorated-ast", f"--o={os.devnull}"))
+    return _read_tree(path, read_program(path).hash)
+
+
+@functools.lru_cache(maxsize=32)
+def _read_tree(path: Path, source: str) -> Tree:
+    printed = run_stanc(path, "--debug-decorated-ast", f"--o={os.devnull}")
+    try:
+        return convert(_Parser(" ".join(printed.split())).parse()[0])
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise UnreadableError(f"stanc's syntax tree has an unknown form ({error!r})") from error
 
 
 def declared_at(path: Path, parameter: str) -> str:
@@ -55,9 +71,9 @@ def _type(typed: Any) -> Any:
     return _fields(typed[1][1])["type_"]
 
 
-@functools.lru_cache(maxsize=32)
-def _convert(printed: str) -> Tree:
-    top = _fields(_Parser(" ".join(printed.split())).parse()[0])
+def convert(printed: list[Any]) -> Tree:
+    """A node that is not known here is an error, since it may bear on the prior."""
+    top = _fields(printed)
     blocks: dict[str, Any] = {
         name: _fields(b[0])["stmts"] if b else [] for name, b in top.items() if name.endswith("block")
     }
@@ -86,13 +102,27 @@ def _convert(printed: str) -> Tree:
 
 
 def _checks(derived: Iterable[Declaration]) -> Iterator[Statement]:
-    """A bound on a transformed parameter rejects what lies beyond it."""
-    for declaration in derived:
-        variable = Expression("variable", declaration.name)
-        for operator, bound in (("Less", declaration.lower), ("Greater", declaration.upper)):
-            if not declaration.sizes and bound not in (NO_LOWER, NO_UPPER):
-                test = Expression("builtin", operator, (variable, bound))
-                yield Statement("if", args=(test,), body=(Statement("reject"),))
+    """A transformed parameter's declaration rejects what does not fit it."""
+    for each in derived:
+        if each.constraint or (each.lower, each.upper) != (NO_LOWER, NO_UPPER):
+            yield Statement(
+                "check", each.constraint, (Expression("variable", each.name), each.lower, each.upper)
+            )
+
+
+def _branches(test: Expression, yes: tuple[Statement, ...], no: tuple[Statement, ...]) -> Iterator[Statement]:
+    """If one branch rejects the point, the other may as well always run. Its priors are then plain terms."""
+
+    def rejects(block: tuple[Statement, ...]) -> bool:
+        added = [str(each.args[0]) for each in block if each.kind == "target"]
+        return "negative_infinity()" in added or any(each.kind == "reject" for each in block)
+
+    if rejects(yes) == rejects(no):
+        yield Statement("if", "", (test,), yes, no)
+    elif rejects(yes):
+        yield from (Statement("if", "", (test,), yes), *no)
+    else:
+        yield from (Statement("if", "", (test,), (), no), *yes)
 
 
 def _builtin(name: str, args: tuple[Expression, ...], type: str) -> Expression:
@@ -143,11 +173,13 @@ class _Scope:
         if sized[0] in ("SVector", "SRowVector", "SMatrix"):
             sizes, sized = sizes + sized[2:], [sized[0]]
         constraint, *bounds = _tagged(fields["transformation"])
+        if constraint not in (*_UNCONSTRAINED, *_CONSTRAINED):
+            raise UnreadableError(f"the constraint `{constraint}` is not known")
         if constraint == "SumToZero" and sized[0] == "SMatrix":
             constraint = "SumToZeroMatrix"
         return Declaration(
             self.prefix + _name(variable[0][1]),
-            {"SInt": "int", "STuple": "tuple"}.get(sized[0], "complex" if "Complex" in sized[0] else "real"),
+            "complex" if "Complex" in sized[0] else _ELEMENTS[sized[0]],
             self.expressions(sizes),
             "" if constraint in _UNCONSTRAINED else constraint,
             self.expression(bounds[0]) if constraint.startswith("Lower") else NO_LOWER,
@@ -171,14 +203,14 @@ class _Scope:
                 yield from self.assignment(left, _tagged(operator), self.expression(right))
             case ["Tilde", *rest]:
                 yield Statement("target", args=(self.tilde(_fields(rest)),))
-            case ["TargetPE" | "JacobianPE", value]:
-                yield Statement("target", args=(self.expression(value),))
+            case ["TargetPE" | "JacobianPE" as kind, value]:
+                yield Statement("target", "jacobian" * (kind == "JacobianPE"), (self.expression(value),))
             case ["NRFunApp", _, name, args]:
                 yield Statement("do", args=(self.call(_name(name), args, "UReal"),))
             case ["Return" | "ReturnVoid", *values]:
                 yield Statement("return", self.function, self.expressions(values))
             case ["IfThenElse", test, yes, no]:
-                yield Statement("if", "", (self.expression(test),), self.block([yes]), self.block(no))
+                yield from _branches(self.expression(test), self.block([yes]), self.block(no))
             case ["For", [_, name], [_, first], [_, last], [_, body]]:
                 limits = self.expressions([first, last])
                 yield Statement("for", self.prefix + _name(name), limits, self.block([body]))
@@ -190,6 +222,10 @@ class _Scope:
                 yield from self.block(items)
             case ["Break" | "Continue" | "Reject" as kind, *_]:
                 yield Statement(kind.lower())
+            case ["FatalError", *_]:
+                yield Statement("reject")
+            case [kind, *_] if kind not in ("Print", "Skip"):
+                raise UnreadableError(f"the statement `{kind}` is not known")
 
     def for_each(self, name: str, values: Expression, body: tuple[Statement, ...]) -> Statement:
         if values.type == "UMatrix":
@@ -223,6 +259,8 @@ class _Scope:
         kind, *ends = _tagged(item)
         if kind == "Single":
             return self.expression(ends[0])
+        if kind not in ("All", "Upfrom", "Downfrom", "Between"):
+            raise UnreadableError(f"the index `{kind}` is not known")
         return Expression("range", "", (ONE,) * (kind in ("All", "Downfrom")) + self.expressions(ends))
 
     def tilde(self, fields: dict[str, Any]) -> Expression:
@@ -241,6 +279,9 @@ class _Scope:
             whole, _, *rest = self.expressions(items[1:])
             args = (whole, ONE, _builtin("size", (whole,), "UInt"), *rest)
             return Expression("function", next(iter(self.keys[summed].values())), args)
+        if name == "map_rect":
+            mapped = next(iter(self.keys[_name(items[0][0][1][1])].values()))
+            return Expression("builtin", name, self.expressions(items[1:]), type, mapped)
         name = name.replace("_lupdf", "_lpdf").replace("_lupmf", "_lpmf")
         key = self.keys.get(name, {}).get(str([_type(item) for item in items]), "")
         args = self.expressions(items)
@@ -278,4 +319,6 @@ class _Scope:
                 return _builtin("tuple" if kind == "TupleExpr" else "array", self.expressions(parts), type)
             case ["TupleProjection", inner, number]:
                 return _builtin(f"part {number}", (self.expression(inner),), type)
-        return _builtin(_tagged(item[0][1])[0], (), type)  # target() and imaginary numbers: not followed
+            case ["GetTarget" | "ImagNumeral" as kind, *_]:
+                return _builtin(kind, (), type)
+        raise UnreadableError(f"the expression `{_tagged(item[0][1])[0]}` is not known")

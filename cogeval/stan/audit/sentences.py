@@ -1,11 +1,17 @@
 """Why a prior is refused, and what to do about it."""
 
+from collections.abc import Iterable
+
 from cogeval.stan.audit.masses import Prior
 from cogeval.stan.audit.symbols import Site, Unit
 
 PRIOR_DATA = (
     "pass `prior_data=`, the data that turn the likelihood off, to estimate the prior's mass and divide by it"
 )
+
+
+def listing(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
 
 
 class RefusalError(Exception):
@@ -79,9 +85,40 @@ def wrong_space(unit: Unit, site: Site) -> RefusalError:
 
 
 def circle(stuck: list[Unit]) -> RefusalError:
-    names = ", ".join(f"`{name}`" for name in dict.fromkeys(unit.name for unit in stuck))
+    names = listing(unit.name for unit in stuck)
     return RefusalError(
         stuck[-1],
         f"is among parameters ({names}) whose priors depend on one another in a circle, so their product "
         f"is not a normalised density. State each prior given earlier parameters only; or {PRIOR_DATA}.",
+    )
+
+
+def cut_by(unit: Unit, other: Unit, cause: str) -> RefusalError:
+    return RefusalError(
+        unit,
+        f"loses part of its prior through {cause}, and that part changes with `{other}`. Normalising it for "
+        f"each `{other}` and dividing by the whole prior's mass give different models. For the first, "
+        f"declare the bounds and truncate with `T[lower, upper]`; for the second, {PRIOR_DATA}.",
+    )
+
+
+def unmeasured(cause: str, names: str) -> str:
+    return (
+        f"Some values of {names} are rejected through {cause}, and their share of the prior could not be "
+        "measured. Give these parameters proper priors, and declare the constraint as their bounds or type."
+    )
+
+
+def unclear(cause: str, names: str, question: str) -> str:
+    return (
+        f"Some values of {names} are rejected through {cause}, and it cannot be told {question}. As a "
+        "constraint they would be divided out of the prior; as zero likelihood nothing is scaled up. Write a "
+        "constraint in the parameters alone, and a likelihood as a density or an `_lpdf` function."
+    )
+
+
+def other_parameters(name: str, size: int, switched: int) -> str:
+    return (
+        f"`{name}` has {size} elements with the data, but {switched} with prior_data, so that run has "
+        "another prior. Keep the sizes, and switch the likelihood off with a flag such as `if (!prior_only)`."
     )

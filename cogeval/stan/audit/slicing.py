@@ -4,7 +4,7 @@ The likelihood is most of a program's work, so each part of it becomes a mention
 or, where it is a formula, of the parameters that it uses.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from cogeval.stan.audit.flow import Context, Facts, Roles, named, statements
@@ -34,15 +34,19 @@ def _likelihood(facts: Facts) -> Expression:
 
 def _is_mention(value: Expression) -> bool:
     parts = (part.args[0] if part.kind == "site" else part for part in _summands(value))
-    return all(part.kind == "formula" or (part.kind == "likelihood" and not part.args) for part in parts)
+    return all(part.kind in ("formula", "likelihood") for part in parts)
 
 
 class Slicer:
-    def __init__(self, tree: Tree, whole: bool) -> None:
-        self.tree = tree
-        self.whole = whole
+    def __init__(self, roles: Roles) -> None:
+        self.roles, tree = roles, roles.tree
         self.data = {declared.name for declared in tree.data}
-        self.roles = roles = Roles(tree)
+        densities = [tree.functions[call.function].body for call in roles.priors if call.function]
+        inner = (pair for body in densities for pair in statements(body, Context()))
+        self.edges = {
+            statement for statement, context in inner if statement.kind == "reject" and not context.loop
+        }
+        self.last_prior: frozenset[str] = frozenset()
         self.values: dict[str, list[Expression]] = {}
         for statement, _ in roles.statements:
             if statement.kind in ("assign", "return") and statement.args:
@@ -53,12 +57,11 @@ class Slicer:
             if statement.kind == "target":
                 self.collect(statement.args[0])
         lengths = roles.data(*(size for each in tree.data for size in each.sizes[:1]))
-        dimensions = roles.data(*(size for each in tree.parameters for size in each.sizes))
+        dimensions = roles.data(*roles.parameter_sizes)
         self.neutral = dimensions - lengths  # sizes that say nothing about the observations
-        # Arrays with a size that no parameter has; and counts.
-        self.observations = {each.name for each in tree.data if roles.data(*each.sizes) - dimensions}
         counts = {each.name for each in tree.data if each.type == "int" and not each.sizes} - dimensions
-        self.outcomes = roles.outcomes | self.observations | counts
+        self.outcomes = roles.outcomes | roles.series | counts
+        self.limits = {p.name: roles.data(p.lower, p.upper) - self.outcomes for p in tree.parameters}
 
     def is_accumulator(self, summand: Expression) -> bool:
         if summand.kind == "function":
@@ -88,15 +91,13 @@ class Slicer:
                     ("rep_vector(0", "rep_array(0")
                 )
                 pure = zero or bool(named(facts, "likelihood") and not named(facts, "prior"))
-            if self.whole or not pure or self.has_effect(summand):
+            if not pure or self.has_effect(summand):
                 return False
         return True
 
     def rewrite(self, expression: Expression) -> Expression:
         if self.roles.is_likelihood(expression) and not self.has_effect(expression):
-            mention = _likelihood(self.roles.facts(expression))
-            call = expression.args[0] if expression.kind == "truncated" else expression
-            return replace(mention, args=(self.roles.variate(call),)) if self.whole else mention
+            return _likelihood(self.roles.facts(expression))
         rewritten = replace(expression, args=tuple(map(self.rewrite, expression.args)))
         if expression.kind == "density":  # of parameters, perhaps mixed with data as missing values are
             return replace(rewritten, data=frozenset(self.roles.described(expression)))
@@ -122,6 +123,9 @@ class Slicer:
                 facts = shared
             elif variates:
                 facts = roles.facts(*variates) - roles.steering(*variates)
+                self.last_prior = frozenset(roles.parameters(*variates))
+                # A parameter that is rescaled by its own bounds is no residual.
+                facts -= {("data", name) for own in self.last_prior for name in self.limits[own]}
             else:
                 facts = formula if roles.varies(part) else shared | roles.facts(part)
             data = named(facts, "data", "steer")
@@ -132,14 +136,27 @@ class Slicer:
                 from_data=bool(data - self.neutral or named(facts, "likelihood")),
                 from_outcome=bool(data & self.outcomes),
                 normaliser=not variates and any(map(roles.is_normaliser, calls)),
+                whose=self.normalised_by(calls),
             )
             cheap = not (roles.varies(part) or context.loop) and part.type in ("UInt", "UReal")
-            followed = self.whole or cheap or site.normaliser or part not in own or self.has_effect(part)
-            if followed or any(map(self.has_gaps, variates)) or not data & self.observations:
+            followed = cheap or site.normaliser or part not in own or self.has_effect(part)
+            if followed or any(map(self.has_gaps, variates)) or not data & roles.series:
                 return Expression("site", site, (self.rewrite(part),))
             return Expression("site", site, (Expression("formula", frozenset(roles.parameters(part))),))
 
         return wrap(value)
+
+    def normalised_by(self, calls: list[Expression]) -> frozenset[str]:
+        """The parameters whose prior has the distribution that is called, or else the latest prior's."""
+        alike = [
+            prior.args[0]
+            for call in calls
+            for prior in self.roles.priors
+            if call.kind == "cdf"
+            and self.roles.is_like(call, prior)
+            and list(map(str, call.args[1:])) == list(map(str, prior.args[1:]))
+        ]
+        return frozenset(self.roles.parameters(*alike)) or self.last_prior
 
     def has_gaps(self, variate: Expression, within: frozenset[str] = frozenset()) -> bool:
         """Whether a variate may hold parameters themselves, as a vector with missing values does."""
@@ -164,35 +181,16 @@ class Slicer:
             else:
                 args = tuple(map(self.rewrite, args))
             body, otherwise = self.labelled(statement.body, inner), self.labelled(statement.otherwise, inner)
-            if args or statement.kind != "target":
+            if statement.kind == "reject":
+                result.append(statement)
+            elif args or statement.kind != "target":
                 result.append(replace(statement, args=args, body=body, otherwise=otherwise))
         return tuple(result)
 
-    def keep(self, block: tuple[Statement, ...], needed: set[str], rejects: bool) -> tuple[Statement, ...]:
-        """The statements that matter, given the variables that do. Adds the variables that they read."""
-        kept = []
-        for statement in reversed(block):
-            body = self.keep(statement.body, needed, rejects and statement.kind not in _LOOPS)
-            otherwise = self.keep(statement.otherwise, needed, rejects)
-            statement = self.shortened(replace(statement, body=body, otherwise=otherwise))
-            if self.matters(statement, needed, rejects):
-                needed |= _read(statement.args)
-                kept.append(statement)
-        return tuple(reversed(kept))
-
-    def matters(self, statement: Statement, needed: set[str], rejects: bool) -> bool:
-        if any(map(self.has_effect, statement.args)):
-            return True
-        match statement.kind:
-            case "declare" | "assign":
-                return statement.name in needed
-            case "if":
-                return bool(statement.body or statement.otherwise)
-            case "for" | "while":
-                return any(each.kind not in _COURSE for each, _ in statements(statement.body, Context()))
-            case "reject":
-                return rejects
-        return statement.kind != "do"
+    def is_root(self, statement: Statement) -> bool:
+        """A `reject` matters to the prior's terms only as the edge of a density that the user wrote."""
+        is_edge = statement in self.edges
+        return statement.kind == "target" or is_edge or any(map(self.has_effect, statement.args))
 
     def shortened(self, statement: Statement) -> Statement:
         """A loop, or a branch on parameters, that only mentions the likelihood does so once."""
@@ -212,20 +210,62 @@ def _read(expressions: Iterable[Expression]) -> set[str]:
     return {part.name for expression in expressions for part in expression.walk() if part.kind == "variable"}
 
 
-def prior_part(tree: Tree, *, whole: bool = False) -> Tree:
-    """With `whole`, the loops and weights around the likelihood are kept, to see whether any of it counts."""
-    slicer = Slicer(tree, whole)
-    blocks = [slicer.labelled(tree.model, Context()), tree.preparation]
-    blocks += [slicer.labelled(function.body, Context()) for function in tree.functions.values()]
+def backward_slice(
+    tree: Tree,
+    is_root: Callable[[Statement], bool],
+    pruned: Callable[[Expression], Expression] = lambda expression: expression,
+    shortened: Callable[[Statement], Statement] = lambda statement: statement,
+) -> Tree:
+    """The root statements and all that they need, with their expressions `pruned`."""
     needed = _read(part for each in tree.parameters for part in (*each.sizes, each.lower, each.upper))
+    blocks = [tree.model, tree.preparation, *(function.body for function in tree.functions.values())]
+    every = [statement for block in blocks for statement, _ in statements(block, Context())]
+    known = {statement: (is_root(statement), tuple(map(pruned, statement.args))) for statement in every}
+
+    def keep(block: tuple[Statement, ...]) -> tuple[Statement, ...]:
+        kept = []
+        for statement in reversed(block):
+            matters, args = known[statement]
+            body, otherwise = keep(statement.body), keep(statement.otherwise)
+            statement = shortened(replace(statement, args=args, body=body, otherwise=otherwise))
+            match statement.kind:
+                case "declare" | "assign":
+                    matters |= statement.name in needed
+                case "if":
+                    matters |= bool(statement.body or statement.otherwise)
+                case "for" | "while":
+                    matters |= any(
+                        each.kind not in _COURSE for each, _ in statements(statement.body, Context())
+                    )
+                case "return" | "break" | "continue":
+                    matters = True
+            if matters:
+                needed.update(_read(statement.args))
+                kept.append(statement)
+        return tuple(reversed(kept))
+
     while True:
         before = len(needed)
-        model, preparation, *bodies = (
-            slicer.keep(block, needed, rejects=block is not tree.preparation) for block in blocks
-        )
+        model, preparation, *bodies = map(keep, blocks)
         if len(needed) == before:
-            break
+            return _with_blocks(tree, model, preparation, bodies)
+
+
+def _with_blocks(
+    tree: Tree,
+    model: tuple[Statement, ...],
+    preparation: tuple[Statement, ...],
+    bodies: list[tuple[Statement, ...]],
+) -> Tree:
     functions = {
         key: replace(f, body=body) for (key, f), body in zip(tree.functions.items(), bodies, strict=True)
     }
     return replace(tree, functions=functions, preparation=preparation, model=model)
+
+
+def prior_part(roles: Roles) -> Tree:
+    slicer, tree = Slicer(roles), roles.tree
+    model = slicer.labelled(tree.model, Context())
+    bodies = [slicer.labelled(function.body, Context()) for function in tree.functions.values()]
+    labelled = _with_blocks(tree, model, tree.preparation, bodies)
+    return backward_slice(labelled, slicer.is_root, shortened=slicer.shortened)

@@ -2,7 +2,8 @@
 
 import math
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ OBSERVED = 1  # a density of observed data
 FROM_DATA = 2  # written out by hand from data, as a likelihood is
 DENSITY = 4  # a density of parameters
 UNKNOWN = 8  # cannot be computed here
+SEEN = 16  # made from observations that stand as symbols
 
 _FEW = 64  # sets of units are kept up to this size; all of them would take quadratic memory
 
@@ -46,6 +48,7 @@ class Site:
     from_data: bool = False
     from_outcome: bool = False  # uses the observations or their number
     normaliser: bool = False  # holds the distribution function of one of the priors
+    whose: frozenset[str] = frozenset()  # the parameters whose prior it may normalise, if it is a constant
 
 
 class Node:
@@ -98,9 +101,9 @@ def unknown(*args: Value) -> float:
     return math.nan
 
 
-def listed(*args: Value) -> float:
-    """A container as one argument."""
-    return math.nan
+def listed(*args: Value) -> np.ndarray:
+    """A container as one argument, along the last axis."""
+    return np.stack(np.broadcast_arrays(*args), axis=-1, dtype=float) if args else np.empty(0)
 
 
 def at_site(value: Value, site: Site) -> Value:
@@ -203,7 +206,11 @@ def units(*values: Value) -> frozenset[Unit]:
     return frozenset().union(*(each.few for each in nodes if each.few))
 
 
-def evaluate(value: Value, leaf: Callable[[Node], Value] = lambda _: math.nan) -> Value:
+def evaluate(
+    value: Value,
+    leaf: Callable[[Node], Value] = lambda _: math.nan,
+    given: Mapping[Node, Value] | None = None,
+) -> Value:
     """The value when `leaf` gives those of the parameters: numbers, arrays of numbers, or other nodes."""
     if type(value) is not Node:
         return value
@@ -211,11 +218,37 @@ def evaluate(value: Value, leaf: Callable[[Node], Value] = lambda _: math.nan) -
         return math.nan
     found: dict[Node, Value] = {}
     for each in walk([value]):
-        if each.function is entry:
+        if given and each in given:
+            found[each] = given[each]
+        elif each.function is entry:
             found[each] = leaf(each)
         else:
             found[each] = apply(each.function, *(found[a] if type(a) is Node else a for a in each.args))
     return found[value]
+
+
+class Batch(ChainMap[Node, Value]):
+    """Arrays of values for the parameters' entries. Calling it evaluates an expression in them, once."""
+
+    def __call__(self, value: Value) -> Value:
+        if type(value) is not Node:
+            return value
+        if value not in self:
+            for each in walk([value], lambda each: each not in self):
+                if each not in self:
+                    self[each] = each.function(*(self[a] if type(a) is Node else a for a in each.args))
+        return self[value]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.maps[0] or (len(self.maps) > 1 and super().__contains__(key))
+
+    def stack(self, values: Iterable[Value]) -> np.ndarray:
+        """Draws x values, or only values if they are all numbers."""
+        return listed(*map(self, values))
+
+    def branch(self, values: dict[Node, Value]) -> "Batch":
+        """A batch with these further values, whose results stay out of this one."""
+        return self.new_child(values)
 
 
 def plain(value: Value) -> Value:

@@ -23,14 +23,14 @@ class Expression:
     number (value), variable (name), index (base, indices), range (from, and perhaps to), choice (test, yes,
     no), builtin and function (name; arguments), density and cdf (name; variate, arguments), truncated
     (density, lower, upper). `slicing` adds likelihood (names of the data), formula (names of
-    the parameters) and site (a Site; the summand).
+    the parameters) and site (a Site; the summand); `requirements` and `observing` add one each.
     """
 
     kind: str
     name: Any = ""
     args: tuple["Expression", ...] = ()
     type: str = "UReal"
-    function: str = ""  # the definition of a user's density
+    function: str = ""  # the definition of a user's density, or of what `map_rect` calls
     data: frozenset[str] = frozenset()  # in a density's variate, beside parameters
 
     def walk(self) -> Iterator["Expression"]:
@@ -39,6 +39,8 @@ class Expression:
             yield from argument.walk()
 
     def __str__(self) -> str:
+        if self.kind == "required":
+            return str(self.name[0])
         parts = [f"({a})" if self.name in OPERATORS and _looser(a, self) else str(a) for a in self.args]
         name = str(self.name).rpartition(":")[2]
         match self.kind:
@@ -54,6 +56,10 @@ class Expression:
                 return f"{name}({parts[0]} | {', '.join(parts[1:])})".replace(" | )", ")")
             case "truncated":
                 return "{} T[{}, {}]".format(*parts)
+            case _ if name == "Transpose":
+                return f"{parts[0]}'"
+            case _ if name.startswith("array"):
+                return f"[{', '.join(parts)}]"
             case _ if name in OPERATORS:
                 return f" {OPERATORS[name]} ".join(parts)
             case _ if name == "PMinus":
@@ -75,11 +81,14 @@ class Statement:
     """The kinds, with their `args`:
 
     declare (sizes), assign (value, and the variable or part of it), target (value), do (a call), return
-    (value, if any), if (test), for (from, to), while (test), break, continue, reject.
+    (value, if any), if (test), for (from, to), while (test), break, continue, reject, check (a transformed
+    parameter, and its bounds).
     """
 
     kind: str
-    name: str = ""  # of the variable that is declared, assigned or counted; a return assigns its function
+    # Of the variable that is declared, assigned or counted; a return assigns its function. A check has the
+    # constraint, and `jacobian +=` is the target named so.
+    name: str = ""
     args: tuple[Expression, ...] = ()
     body: tuple["Statement", ...] = ()
     otherwise: tuple["Statement", ...] = ()

@@ -2,10 +2,12 @@
 
 import enum
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from cogeval.stan.audit.distributions import Family, Joint
+from cogeval.stan.audit.conditions import Extremes
+from cogeval.stan.audit.distributions import Family
+from cogeval.stan.audit.joints import Joint
 from cogeval.stan.audit.symbols import (
     DENSITY,
     FROM_DATA,
@@ -76,12 +78,30 @@ def _subjects(value: Node) -> frozenset[Unit]:
     return units(*variates)
 
 
+def _summands(value: Value, outer: _Label, extremes: Extremes) -> Iterator[tuple[Value, float, _Label]]:
+    """Without the constraints, which are measured apart. That of one scalar stays a part of its formula."""
+    stack = [(value, 1.0, outer)]
+    while stack:
+        value, factor, outer = stack.pop()
+        for part, weight, label in summands(value, outer, _relabel):
+            own = units(part)
+            is_scalar = len(own) == 1 and not any(unit.constraint or unit.siblings for unit in own)
+            is_edge = label.variate is not None or (
+                is_scalar and not (label.from_data or part.marks & FROM_DATA)
+            )
+            if not own or is_edge or (allowed := extremes.where_allowed(part)) is part:
+                yield part, factor * weight, label
+            else:
+                stack.append((allowed, factor * weight, label))
+
+
 def split(target: Iterable[Value]) -> tuple[list[Term], dict[Site, float]]:
     """The terms that are not plainly the likelihood, and the constants outside any density."""
     weights: dict[tuple[Value, bool, Node | None], Term] = {}
     constants: dict[Site, float] = defaultdict(float)
+    extremes = Extremes()
     for value in target:
-        for part, weight, label in summands(value, _Label(Site("a branch on a parameter")), _relabel):
+        for part, weight, label in _summands(value, _Label(Site("a branch on a parameter")), extremes):
             marks = part.marks if type(part) is Node else 0
             if marks & OBSERVED and not marks & DENSITY:
                 continue

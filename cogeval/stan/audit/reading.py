@@ -1,0 +1,175 @@
+"""The runs of one program with one set of data, and what they show together."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cogeval.core.errors import InputError
+from cogeval.core.hashing import content_hash
+from cogeval.core.seeds import derive_seed
+from cogeval.evidence.observations import Observations
+from cogeval.evidence.problem import Estimate
+from cogeval.stan.audit import sentences
+from cogeval.stan.audit.constraints import Constraints, Region
+from cogeval.stan.audit.densities import described
+from cogeval.stan.audit.dependence import Dependence
+from cogeval.stan.audit.elimination import Elimination
+from cogeval.stan.audit.flow import Roles
+from cogeval.stan.audit.interpreter import Interpreter
+from cogeval.stan.audit.observing import observe
+from cogeval.stan.audit.parameters import Points
+from cogeval.stan.audit.prior import ProgramPrior
+from cogeval.stan.audit.requirements import Rejections, Requirements
+from cogeval.stan.audit.sampling import Sampler, sampler
+from cogeval.stan.audit.sentences import listing
+from cogeval.stan.audit.shares import check_conditional, independent_parts, log_share
+from cogeval.stan.audit.slicing import prior_part
+from cogeval.stan.audit.symbols import DENSITY, Batch, Unit, Value, apply, total
+from cogeval.stan.audit.syntax import Tree, UnreadableError
+from cogeval.stan.audit.terms import Role, Term, split, summed
+
+
+class Reading:
+    def __init__(
+        self, tree: Tree, data: Mapping[str, Any], improper: Sequence[str], switched: Mapping[str, Any] | None
+    ) -> None:
+        self.data, self.switched = data, switched
+        self.roles = roles = Roles(tree)
+        self.dependence = dependence = Dependence(roles, data)
+        self.sliced = prior_part(roles)
+        self.run = run = Interpreter(self.sliced, data)
+        if failure := run.attempt() or roles.hidden_prior():
+            raise UnreadableError(failure)
+        terms, self.constants = split(run.target)
+        self.censored = {declared.name for declared in tree.parameters if roles.is_censored(declared)}
+        self.declared = {unit: (unit.lower, unit.upper) for unit in run.units}
+        if switched is None:
+            self.release_bounds(terms)
+        else:
+            self.check_switched(terms, switched)
+        has_likelihood = bool(described(run.target))
+        self.elimination = Elimination(
+            run.units, terms, improper, self.censored, has_likelihood, lenient=switched is not None
+        )
+        self.bounds = {unit: (unit.lower, unit.upper) for unit in run.units}
+        self.sampler = sampler(self.elimination, self.bounds)
+        self.requirements = Requirements(roles.plain)
+        self.constraints = Constraints(
+            self.requirements, data, run.parameters, self.sampler, dependence.observed, dependence.perhaps
+        )
+
+    def bounded_by_observations(self) -> Iterator[tuple[Unit, tuple[bool, bool], bool]]:
+        """Each such unit, which bounds they are, and whether they only say where the likelihood ends."""
+        for declared in self.roles.tree.parameters:
+            if any(sides := self.dependence.observed_bounds(declared)) and declared.name not in self.censored:
+                is_plain = self.dependence.is_plain(declared)
+                yield from ((unit, sides, is_plain) for unit in self.run.units if unit.name == declared.name)
+
+    def release_bounds(self, terms: list[Term]) -> None:
+        """A stated prior is the same with a bound such as `upper=min(rt)` as without."""
+        stated = {unit for term in terms if term.role is Role.PRIOR for unit in term.subjects}
+        for unit, (lower, upper), is_plain in self.bounded_by_observations():
+            if is_plain and unit in stated:
+                unit.lower, unit.upper = -math.inf if lower else unit.lower, math.inf if upper else unit.upper
+
+    def from_observations(self) -> dict[str, str]:
+        """The parameters whose priors are made from the observations, and how."""
+        bounded = [
+            unit for unit, *_ in self.bounded_by_observations() if self.bounds[unit] == self.declared[unit]
+        ]
+        found = dict.fromkeys([*(unit.name for unit in bounded), *sorted(self.dependence.stated())], "set")
+        if self.switched and any(
+            content_hash(self.data[name]) != content_hash(self.switched[name])
+            for name in self.dependence.observed.intersection(self.data)
+        ):
+            found = {}  # the prior's mass is then estimated without them
+        found |= dict.fromkeys(sorted(self.dependence.scaled()), "scaled")
+        present = {unit.name for unit in self.run.units} - self.censored
+        return {name: f"{how} by the observations" for name, how in found.items() if name in present}
+
+    def check_switched(self, terms: list[Term], switched: Mapping[str, Any]) -> None:
+        """The run with the likelihood off must have the same parameters and the same prior."""
+        alone = Interpreter(self.sliced, switched)
+        if alone.attempt():
+            return
+        for name, value in self.run.parameters.items():
+            if (sizes := (np.size(value), np.size(alone.parameters[name])))[0] != sizes[1]:
+                raise InputError(sentences.other_parameters(name, *sizes))
+        if remaining := observe(self.roles, switched, alone.parameters, self.points(alone))[0]:
+            raise InputError(
+                f"With prior_data the program still has a likelihood for {', '.join(remaining)}."
+            )
+        shared = Interpreter(self.sliced, switched, self.run.parameters)
+        kept = set() if shared.attempt() else {term.node for term in split(shared.target)[0]}
+        for term in terms if kept else ():
+            if term.role is Role.PRIOR and term.node.marks == DENSITY and term.node not in kept:
+                raise InputError(
+                    f"prior_data changes the prior `{term.site.text}`. Switch only the likelihood off."
+                )
+
+    def shares(self, tolerance: float, seed: int) -> dict[Region, Estimate]:
+        """The log share of the prior that each independent part of its constraints leaves."""
+        region = self.constraints.prior
+        if self.switched is not None:
+            return self.shares_beyond(region, self.switched, tolerance, seed)
+        parts, found = list(independent_parts(region, self.sampler)), {}
+        for number, part in enumerate(parts):
+            own = self.sampler.ancestry(part.units)
+            if any(not step.is_known and set(part.units).intersection(step.units) for step in own.steps):
+                found[part] = Estimate(0.0, reasons=(sentences.unmeasured(part.cause, part.names),))
+                continue
+            check_conditional(part, own)
+            precision = tolerance / math.sqrt(len(parts))
+            found[part] = log_share(part, own, own.log_weight, precision, derive_seed(seed, "share", number))
+        return found
+
+    def shares_beyond(
+        self, region: Region, switched: Mapping[str, Any], tolerance: float, seed: int
+    ) -> dict[Region, Estimate]:
+        """An argument's range is a constraint that goes when the likelihood is switched off."""
+        kept = Rejections(self.requirements.tree, switched, self.run.parameters).region
+        rest = region.part(clause for clause in region.causes if clause not in kept)
+        if not rest.causes:
+            return {}
+        counted, density = Region(kept), summed(self.elimination.prior_terms)
+
+        def log_weight(batch: Batch) -> Value:
+            weights = np.nan_to_num(batch(density) - self.sampler.log_density(batch), nan=-math.inf)
+            return np.where(counted.depth(batch) > 0, -math.inf, weights)
+
+        return {rest: log_share(rest, self.sampler, log_weight, tolerance, derive_seed(seed, "share"))}
+
+    def doubts(self) -> list[str]:
+        return self.constraints.doubts
+
+    def remarks(self) -> Iterator[str]:
+        excluded = [unit for unit, bounds in self.declared.items() if bounds != self.bounds[unit]]
+        if names := listing(unit.name for unit in excluded + self.constraints.observed.units):
+            yield f"The observations exclude some values of {names}. That is likelihood: nothing is scaled up."
+        if names := listing(self.from_observations()):
+            yield f"The prior on {names} depends on the observations, so only rivals that share it compare."
+
+    def points(self, run: Interpreter) -> Points:
+        bounds = {unit: (unit.lower, unit.upper) for unit in run.units}
+        return Points(bounds, np.array([[0.3, -0.6], [-0.4, 0.5], [0.7, 0.1]]))
+
+    def observations(self) -> tuple[tuple[str, ...], Observations | None]:
+        return observe(self.roles, self.data, self.run.parameters, self.points(self.run))
+
+    def prior(self, log_mass: float, log_share: float) -> ProgramPrior:
+        """Given the log mass of its terms, and the share of that which the constraints leave."""
+        found = self.elimination
+        censored = (prior.log_mass for unit, prior in found.priors.items() if unit.name in found.censored)
+        explorer: Sampler = self.sampler if self.bounds == self.declared else sampler(found, self.declared)
+        return ProgramPrior(
+            [leaf for value in self.run.parameters.values() for leaf in np.ravel(value, "F")],
+            summed(found.prior_terms) - apply(total, log_mass, *censored),
+            apply(total, *self.run.jacobian),
+            self.bounds,
+            self.sampler,
+            explorer,
+            self.constraints,
+            log_share,
+        )

@@ -1,0 +1,253 @@
+"""Run a program to collect all that makes Stan reject a point: `reject`, bounds, arguments out of range."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cogeval.stan.audit.conditions import Clause, Extremes, both, clauses, either, reduced
+from cogeval.stan.audit.flow import Context, Flow, family, statements
+from cogeval.stan.audit.interpreter import Interpreter
+from cogeval.stan.audit.joints import square
+from cogeval.stan.audit.library import call, choose
+from cogeval.stan.audit.slicing import backward_slice
+from cogeval.stan.audit.symbols import (
+    Node,
+    Value,
+    add_up,
+    apply,
+    elements,
+    elementwise,
+    listed,
+    node,
+    opaque,
+    plain,
+)
+from cogeval.stan.audit.syntax import ONE, Expression, Statement, Tree
+
+INF = math.inf
+# The arguments after the variate: + positive, n not negative, p a probability, o ordered, s a simplex,
+# d positive definite, < below the next, . free.
+ARGUMENTS = {
+    name: kinds
+    for kinds, names in {
+        "+": "chi_square exponential inv_chi_square rayleigh lkj_corr lkj_corr_cholesky yule_simon"
+        " dirichlet dirichlet_multinomial",
+        "++": "beta frechet gamma inv_gamma loglogistic neg_binomial neg_binomial_2 pareto"
+        " scaled_inv_chi_square weibull",
+        "+++": "beta_neg_binomial",
+        ".+": "cauchy double_exponential gumbel logistic lognormal normal skew_normal von_mises"
+        " neg_binomial_2_log",
+        ".++": "beta_binomial exp_mod_normal pareto_type_2 lkj_cov",
+        ".+p": "skew_double_exponential",
+        "...+": "normal_id_glm neg_binomial_2_log_glm",
+        "+.+": "student_t",
+        "+np.npn": "wiener",
+        "n": "poisson",
+        "p": "bernoulli",
+        ".p": "binomial",
+        "p+": "beta_proportion",
+        "s": "categorical multinomial",
+        ".o": "ordered_logistic ordered_probit",
+        "..o": "ordered_logistic_glm",
+        ".d": "multi_normal multi_normal_prec",
+        "+.d": "multi_student_t",
+        "+d": "wishart inv_wishart",
+        "<": "uniform",
+    }.items()
+    for name in names.split()
+}
+# Functions that throw, or give NaN, outside a range of their first argument.
+DOMAINS: dict[str, Any] = {
+    **dict.fromkeys(("log", "log2", "log10", "sqrt", "inv_sqrt", "Pow", "EltPow", "pow"), "n"),
+    **dict.fromkeys(("logit", "inv_Phi", "std_normal_qf", "log_mix"), "p"),
+    **dict.fromkeys(("asin", "acos", "atanh"), (-1, 1)),
+    **dict.fromkeys(("cholesky_decompose", "inverse_spd", "log_determinant_spd", "mdivide_left_spd"), "d"),
+    **{
+        "log1m": (-INF, 1),
+        "log1p": (-1, INF),
+        "log1m_exp": (-INF, 0),
+        "acosh": (1, INF),
+        "log_diff_exp": ">",
+    },
+}
+_THROWING = {"log1m", "log1p", "inv_Phi", "std_normal_qf", "log_mix"} | {
+    n for n in DOMAINS if DOMAINS[n] == "d"
+}
+_RANGES = {"+": (0, INF), "n": (0, INF), "p": (0, 1)}
+_TYPES = {"Ordered": "o", "PositiveOrdered": "on", "Simplex": "s", "Covariance": "d", "Correlation": "d"}
+# What always gives values of these kinds, so that it need not be run.
+_GIVES = {"exp": "+n", "square": "+n", "softmax": "+nps", "Simplex": "+nps", "Ordered": "o"}
+_GIVES |= {"PositiveOrdered": "+no", "Covariance": "d", "Correlation": "d"}
+_GIVES |= dict.fromkeys(("inv_logit", "Phi", "Phi_approx", "inv_cloglog"), "+np")
+_MOST_STATEMENTS = 100_000
+
+
+class Requirements:
+    """The part of a program that can reject a point, from its text."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self.declared = {each.name: each for each in flow.tree.parameters}
+        targets = [s.args[0] for s, _ in flow.statements if s.kind in ("target", "check")]
+        self.matter = set(flow.reaching(*targets))  # NaN elsewhere does no harm
+        self.matter.update(part for part in flow.expressions if part.name in _THROWING)
+        self.watched = {part for part in flow.expressions if self.may_fail(part)}
+        self.functions: set[str] = set()
+        for _ in flow.tree.functions:
+            self.functions = {key for key, f in flow.tree.functions.items() if any(map(self.holds, f.body))}
+        self.tree = backward_slice(flow.tree, self.is_root, self.pruned)
+        kept = [self.tree.model, self.tree.preparation, *(f.body for f in self.tree.functions.values())]
+        read = (part for block in kept for s, _ in statements(block, Context()) for part in s.args)
+        self.data = {p.name for part in read for p in part.walk() if p.kind == "variable"}
+        self.data &= {each.name for each in flow.tree.data}
+        called = {part.name for part in flow.expressions if part.kind == "builtin" and flow.varies(part)}
+        self.has_kernel = any(name.startswith("gp_") for name in called)
+        self.has_zeros = any(part.kind == "builtin" for part in self.watched)
+
+    def gives(self, value: Expression) -> str:
+        if value.kind == "index" or value.name == "sqrt":
+            return "".join(kind for kind in self.gives(value.args[0]) if kind in "+np")
+        if value.kind == "variable" and (declared := self.declared.get(value.name)):
+            lower, upper = (
+                b.name if b.kind == "number" else math.nan for b in (declared.lower, declared.upper)
+            )
+            return _GIVES.get(declared.constraint, "+n" * (lower >= 0) + "p" * (lower >= 0 and upper <= 1))
+        return _GIVES.get(value.name, "") if value.kind == "builtin" else ""
+
+    def doubtful(self, called: Expression) -> list[tuple[int, Any]]:
+        """The positions and kinds of the arguments that may be out of range."""
+        kinds: list[tuple[int, Any]] = []
+        if called.kind in ("density", "cdf") and not called.function:
+            kinds = list(enumerate(ARGUMENTS.get(family(called), "")[: len(called.args) - 1], 1))
+        elif called.kind == "builtin" and called.args and called.name in DOMAINS and called in self.matter:
+            whole_power = called.name in ("Pow", "EltPow", "pow") and _is_whole(called.args[1])
+            kinds = [] if whole_power else [(0, DOMAINS[called.name])]
+        return [
+            (place, kind)
+            for place, kind in kinds
+            if kind != "."
+            and self.flow.varies(*called.args[place : place + 1 + (kind in ("<", ">"))])
+            and str(kind) not in self.gives(called.args[place])
+        ]
+
+    def may_fail(self, part: Expression) -> bool:
+        infinite = str(part) in ("negative_infinity()", "positive_infinity()", "log(0)", "log(0.0)")
+        return (infinite and part in self.matter) or bool(self.doubtful(part))
+
+    def contains(self, value: Expression) -> bool:
+        return any(p in self.watched or (p.function or p.name) in self.functions for p in value.walk())
+
+    def holds(self, statement: Statement) -> bool:
+        return self.is_root(statement) or any(map(self.holds, statement.body + statement.otherwise))
+
+    def is_root(self, statement: Statement) -> bool:
+        if statement.kind == "check":
+            return self.flow.varies(*statement.args)
+        reached = self.flow.reaching(*statement.args) if statement.kind == "target" else ()
+        return (
+            statement.kind == "reject"
+            or any(map(self.contains, statement.args))
+            or any(part in self.watched and part.kind == "builtin" for part in reached)
+        )
+
+    def pruned(self, value: Expression) -> Expression:
+        """With the requirements written in, and without the arguments of densities that have none."""
+        doubtful, args = self.doubtful(value), [self.pruned(part) for part in value.args]
+        if value.kind == "truncated":
+            return args[0]
+        if value.kind == "density" and not (value.function and self.contains(value)):
+            needed = {place + k for place, kind in doubtful for k in range(1 + (kind == "<"))}
+            needed |= {0} if doubtful and family(value) == "bernoulli" else set()
+            args = [a if k in needed or self.contains(value.args[k]) else ONE for k, a in enumerate(args)]
+            return Expression("required", (value, tuple(doubtful), False), tuple(args))
+        if doubtful:
+            return Expression("required", (value, tuple(doubtful), True), tuple(args))
+        return replace(value, args=tuple(args))
+
+
+def _is_whole(power: Expression) -> bool:
+    inner = power.args[0] if power.name == "PMinus" else power
+    return power.type == "UInt" or (inner.kind == "number" and float(inner.name).is_integer())
+
+
+def _least_eigenvalue(flat: np.ndarray) -> np.ndarray:
+    """With a unit diagonal, so that it can be told from rounding."""
+    matrices = square(flat)
+    scale = np.sqrt(np.abs(np.diagonal(matrices, axis1=-2, axis2=-1)))
+    scaled = matrices / scale[..., None] / scale[..., None, :]
+    finite = np.isfinite(scaled).all(axis=(-2, -1))
+    least = np.linalg.eigvalsh(np.where(finite[..., None, None], scaled, 0))[..., 0]
+    return np.where(finite, least + 1e-9, math.nan)
+
+
+class Rejections(Interpreter):
+    """`region` is where the program rejects a point with these data, each part with its cause."""
+
+    def __init__(self, tree: Tree, data: Mapping[str, Any], parameters: Mapping[str, Value]) -> None:
+        super().__init__(tree, data, parameters, most_statements=_MOST_STATEMENTS)
+        self.extremes = Extremes()
+        self.tests: dict[Value, str] = {}
+        self.attempt()
+        region = {clause: cause for test, cause in self.tests.items() for clause in clauses(test)}
+        self.region: dict[Clause, str] = {}
+        for clause, cause in region.items():
+            self.region.setdefault(reduced(clause, region), cause)
+
+    def exclude(self, tests: Value, cause: str) -> None:
+        for test in elements(tests):
+            self.tests.setdefault(both(self.guard, plain(test)), cause)
+
+    def require(self, value: Value, kind: Any, cause: str, other: Value = None) -> None:
+        if kind in ("<", ">"):
+            self.exclude(call("Greater" if kind == "<" else "Less", value, other), cause)
+        elif kind in _RANGES or isinstance(kind, tuple):
+            for name, bound in zip(("Less", "Greater"), _RANGES.get(kind, kind), strict=True):
+                if type(bound) in (Node, np.ndarray) or math.isfinite(bound):
+                    self.exclude(call(name, value, bound), cause)
+            for part in elements(value) if kind == "+" else ():
+                self.exclude(self.extremes.zero(part), cause)
+        elif type(value) is not np.ndarray:
+            self.exclude(opaque(value), cause)
+        elif kind == "d":
+            for matrix in value.reshape(-1, value.shape[-1] ** 2 or 1):
+                self.exclude(call("Less", node(_least_eigenvalue, node(listed, *elements(matrix))), 0), cause)
+        elif kind == "s":
+            self.require(value, "n", cause)
+        else:
+            for row in value.reshape(-1, value.shape[-1] or 1):
+                for first, second in pairwise(elements(row)):
+                    self.exclude(call("Greater", first, second), cause)
+
+    def _check(self, statement: Statement) -> None:
+        value, lower, upper = map(self.value, statement.args)
+        cause = f"the declaration of `{statement.args[0]}`"
+        for kind in ((lower, upper), *_TYPES.get(statement.name, "")):
+            self.require(value, kind, cause)
+
+    def _reject(self, statement: Statement) -> None:
+        self.exclude(1, "a `reject`")
+
+    def _target(self, statement: Statement) -> None:
+        added = add_up(self.value(statement.args[0]))
+        self.exclude(self.extremes.impossible(added), f"`target += {statement.args[0]}`")
+
+    def _required(self, expression: Expression) -> Value:
+        called, doubtful, is_needed = expression.name
+        args = list(map(self.value, expression.args))
+        for place, kind in doubtful:
+            other = args[place + 1] if kind in ("<", ">") else None
+            self.require(args[place], kind, f"the range of `{called.args[place]}` in `{called}`", other)
+        if is_needed:
+            return self.applied(called, args)
+        if doubtful and family(called) == "bernoulli":  # the "ones trick" makes a constraint of it
+            chance = elementwise(choose, args[0], args[1], 1 - args[1])
+            impossible = either(*map(self.extremes.zero, elements(chance)))
+            return apply(choose, impossible, -INF, opaque()) if impossible else opaque()
+        return opaque()
+
+    def _density(self, expression: Expression, bounds: tuple[Value, ...] = ()) -> Value:
+        return self.call(expression.function, list(map(self.value, expression.args)))
