@@ -67,8 +67,9 @@ def bridge(
     diagnostics, reasons = diagnose(draws, values, walled=bool(walled))
     estimate = _solve(folds)
     # Mass that the chains do not reach. The factors are what was missed in funnels with known answers.
-    beyond = 4 * draws.divergences / values.size + 10 * draws.rough / max(diagnostics["ess"], 1)
-    unreached = 0 if walled else beyond
+    # More draws do not lower the part that is due to divergences.
+    diagnostics["floor"] = 4 * draws.divergences / values.size * (not walled)
+    unreached = diagnostics["floor"] + 10 * (draws.rough and not walled) / max(diagnostics["ess"], 1)
     error = math.hypot(estimate.error, unreached)
     return Estimate(
         estimate.value, error, reasons or estimate.reasons, {**diagnostics, **estimate.diagnostics}

@@ -6,9 +6,9 @@ import emcee
 import numpy as np
 
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.modes import notable, random_starts
-from cogeval.evidence.problem import Draws, Estimate, NotApplicableError, Posterior, Settings
-from cogeval.evidence.sequential import bridge_until_precise
+from cogeval.evidence.basins import bridge_basins
+from cogeval.evidence.problem import Draws, Estimate, Mode, NotApplicableError, Posterior, Settings
+from cogeval.evidence.search import random_starts
 
 MAX_DIMENSION = 25
 WALKERS = 100
@@ -21,10 +21,17 @@ class _Ensembles:
         self.posterior = posterior
         self.thin = 2 + 2 * posterior.dimension  # near the autocorrelation time of these moves
         self.states: list[emcee.State] = []
+        self.mode = next(iter(posterior.modes()), None)
+
+    def start_in(self, mode: Mode) -> None:
+        self.mode, self.states = mode, []
+
+    def shorten_steps(self) -> bool:
+        return False
 
     def sample(self, draws: int, *, chains: int, seed: int) -> Draws:
         if not self.states:
-            self.states = [self._warm_up(chain, derive_seed(seed, chain)) for chain in range(chains)]
+            self.states = [self._warm_up(derive_seed(seed, chain)) for chain in range(chains)]
         points = []
         for chain, state in enumerate(self.states):
             sampler = self._sampler()
@@ -40,14 +47,13 @@ class _Ensembles:
         density = self.posterior.log_density
         return emcee.EnsembleSampler(WALKERS, self.posterior.dimension, density, moves=moves, vectorize=True)
 
-    def _warm_up(self, chain: int, seed: int) -> emcee.State:
+    def _warm_up(self, seed: int) -> emcee.State:
         rng = np.random.default_rng(seed)
-        modes = notable(self.posterior.modes())
-        pool = modes[chain % len(modes)].typical if modes else random_starts(self.posterior, rng, least=8)[:4]
+        pool = self.mode.typical if self.mode else random_starts(self.posterior, rng, least=8)[:4]
         walkers = rng.choice(pool, WALKERS, replace=len(pool) < WALKERS)
         walkers = walkers + 1e-3 * pool.std(axis=0) * rng.standard_normal(walkers.shape)
         start = emcee.State(walkers, random_state=np.random.RandomState(seed).get_state())
-        steps = self.thin * (20 if modes else 100)
+        steps = self.thin * (20 if self.mode else 100)
         return self._sampler().run_mcmc(start, steps, store=False, skip_initial_state_check=True)
 
 
@@ -56,4 +62,4 @@ def emcee_bridge(posterior: Posterior, settings: Settings, seed: int) -> Estimat
         raise NotApplicableError(
             f"emcee mixes too slowly above {MAX_DIMENSION} parameters; this model has {posterior.dimension}."
         )
-    return bridge_until_precise(posterior, _Ensembles(posterior).sample, settings, seed, warp=False)
+    return bridge_basins(posterior, _Ensembles(posterior), settings, seed, warp=False)

@@ -49,15 +49,24 @@ def fit_proposal(
 
 def _single(points: np.ndarray, values: np.ndarray, gradients: np.ndarray | None) -> tuple[float, Proposal]:
     """The best single component, with its misfit."""
-    if gradients is not None and not (gradients.std(axis=0) > 0).all():
+    if gradients is not None and _is_truncated(points, gradients):
         gradients = None
-    shapes = [_ellipse(points, gradients)]
+    shapes = [normal_fit(points, gradients)]
     if gradients is not None and points.shape[1] <= MOMENT_LIMIT:
-        shapes.append(_ellipse(points, None))
+        shapes.append(normal_fit(points, None))
     return min((_with_tails(shape, points, values) for shape in shapes), key=lambda pair: pair[0])
 
 
-def _ellipse(points: np.ndarray, gradients: np.ndarray | None) -> Ellipse:
+def _is_truncated(points: np.ndarray, gradients: np.ndarray) -> bool:
+    """Gradients know nothing of a wall, and would put the proposal beyond it.
+
+    Without one their mean is 0, and their spread times that of the draws is at least 1.
+    """
+    spread = gradients.std(axis=0)
+    return bool(((np.abs(gradients.mean(axis=0)) >= spread / 2) | (spread * points.std(axis=0) < 0.5)).any())
+
+
+def normal_fit(points: np.ndarray, gradients: np.ndarray | None) -> Ellipse:
     """The normal fit by moments or, with gradients, by Fisher divergence, which is exact for a normal."""
     centre = points.mean(axis=0)
     scale = _spread(points, gradients)

@@ -1,13 +1,16 @@
 """Importance sampling from a Laplace fit with heavy tails: an estimate that uses no Markov chain."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special
 
-from cogeval.evidence.problem import Estimate, NotApplicableError, Posterior, Settings
-from cogeval.evidence.proposal import SCRAMBLES, Ellipse, Proposal
+from cogeval.evidence.modes import NEGLIGIBLE, mixture_of, notable, unfinished
+from cogeval.evidence.problem import Estimate, LogDensity, Mode, NotApplicableError, Posterior, Settings
+from cogeval.evidence.proposal import SCRAMBLES
 
 MAX_PARETO_K = 0.7
 MIN_EFFECTIVE = 400
@@ -16,17 +19,25 @@ MIN_EFFECTIVE = 400
 def laplace_importance(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
     modes = posterior.modes()
     if not modes:
-        raise NotApplicableError("No smooth mode was found for a Laplace fit.")
+        raise NotApplicableError("No mode was found for a Laplace fit.")
+    estimate = importance_around(
+        posterior.log_density, notable(modes, NEGLIGIBLE), settings, seed, first=2048
+    )
+    return estimate.doubted(*unfinished(modes))
+
+
+def importance_around(
+    log_density: LogDensity, modes: Sequence[Mode], settings: Settings, seed: int, *, first: int
+) -> Estimate:
+    """With `first` points in each scramble, and more until the tolerance or the budget."""
+    near = mixture_of(modes, df=3.0 + len(modes[0].point) / 2)
     # Every mode keeps a share, in case its mass was underestimated.
-    shares = 0.9 * special.softmax([mode.log_mass for mode in modes]) + 0.1 / len(modes)
-    ellipses = tuple(Ellipse.of(mode.point, mode.factor) for mode in modes)
-    near = Proposal(ellipses, shares, df=3.0 + posterior.dimension / 2)
+    near = replace(near, weights=0.9 * near.weights + 0.1 / len(modes))
     proposal = near.with_wider(near.components, 0.25)
-    rng = np.random.default_rng(seed)
-    size = 2048
+    rng, size = np.random.default_rng(seed), first
     while True:
         batches = (proposal.scramble(size, rng) for _ in range(SCRAMBLES))
-        estimate = _summarise(np.stack([posterior.log_density(x) - proposal.log_density(x) for x in batches]))
+        estimate = _summarise(np.stack([log_density(x) - proposal.log_density(x) for x in batches]))
         size *= 4
         if (estimate.error <= settings.tolerance and not estimate.reasons) or size > settings.max_draws / 2:
             return estimate

@@ -20,10 +20,12 @@ def _on_posterior(module: str, function: str) -> Method:
     """A method from a function of (posterior, settings, seed), imported when it is first used."""
 
     def method(problem: Problem, settings: Settings, seed: int) -> Estimate:
+        from cogeval.evidence.relabelling import without_copies
+
         with problem.posterior() as posterior:
             if posterior.dimension > 0:
                 estimator = getattr(import_module(f"cogeval.evidence.{module}"), function)
-                return estimator(posterior, settings, seed) + problem.constant
+                return estimator(without_copies(posterior), settings, seed) + problem.constant
             value = float(posterior.log_density(np.empty((1, 0)))[0])
         if not math.isfinite(value):
             raise InputError(f"{problem.model} has no parameters, and gives the data no probability.")
@@ -59,8 +61,8 @@ def _smc(problem: Problem, settings: Settings, seed: int) -> Estimate:
 
 
 METHODS: dict[str, Method] = {
-    "bridge": _on_posterior("sequential", "nuts_bridge"),
-    "warp3": _on_posterior("sequential", "nuts_warp3"),
+    "bridge": _on_posterior("basins", "nuts_bridge"),
+    "warp3": _on_posterior("basins", "nuts_warp3"),
     "emcee": _on_posterior("ensemble", "emcee_bridge"),
     "importance": _on_posterior("importance", "laplace_importance"),
     "grid": _grid,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -75,7 +76,7 @@ class Draws:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mode:
     """A local maximum of a density, with the normal approximation there."""
 
@@ -84,6 +85,16 @@ class Mode:
     log_mass: float  # of the density around it, by importance sampling
     misfit: float  # standard deviation of the log weights: 0 if the density is normal
     typical: np.ndarray  # a few points that could be draws, to start chains from
+    smooth: bool = True  # otherwise the approximation is from moments, as at a wall, not from curvature
+    walled: bool = False  # the density drops to zero within its reach
+    rare: bool = False  # the search reached it only once
+
+    @cached_property
+    def whitening(self) -> np.ndarray:
+        return np.linalg.inv(self.factor)
+
+    def squared_radii(self, points: np.ndarray) -> np.ndarray:
+        return (((points - self.point) @ self.whitening.T) ** 2).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -95,7 +106,23 @@ class Settings:
     chains: int = 4
 
 
-class Posterior(Protocol):
+class Chains(Protocol):
+    """A Markov chain sampler."""
+
+    def sample(self, draws: int, *, chains: int, seed: int) -> Draws:
+        """`draws` more from each chain. The first call warms the chains up; later calls go on from there."""
+        ...
+
+    def start_in(self, mode: Mode) -> None:
+        """Have the next call of `sample` warm up new chains, all in this mode."""
+        ...
+
+    def shorten_steps(self) -> bool:
+        """Have it warm up new chains that are less likely to diverge; False if there are none."""
+        ...
+
+
+class Posterior(Chains, Protocol):
     """An unnormalised density on all of R^d, with its constants and Jacobian, that can be sampled."""
 
     dimension: int
@@ -105,11 +132,11 @@ class Posterior(Protocol):
     def value_and_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
     def modes(self) -> list[Mode]:
-        """The local maxima that a search finds, the one with the most mass first."""
+        """The local maxima that a search finds, without their copies, the one with the most mass first."""
         ...
 
-    def sample(self, draws: int, *, chains: int, seed: int) -> Draws:
-        """`draws` more from each chain. The first call warms the chains up; later calls go on from there."""
+    def symmetries(self) -> list[np.ndarray]:
+        """Orthogonal matrices that leave the density unchanged, and generate the copies of the modes."""
         ...
 
 

@@ -45,6 +45,12 @@ def _times(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return rows * matrix if matrix.ndim == 1 else rows @ matrix.T
 
 
+def triangular(root: np.ndarray) -> np.ndarray:
+    """The Cholesky factor of root root'."""
+    lower = np.linalg.qr(root.T).R.T
+    return lower * np.sign(np.diag(lower))
+
+
 def log_student(squared_radii: np.ndarray, dimension: int, df: float) -> np.ndarray:
     """The standard multivariate t density; the normal one if `df` is infinite."""
     if math.isinf(df):

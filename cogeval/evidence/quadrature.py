@@ -3,6 +3,7 @@
 import numpy as np
 
 from cogeval.evidence.grid import MAX_DIMENSION, integrate
+from cogeval.evidence.modes import NEGLIGIBLE, notable, unfinished
 from cogeval.evidence.problem import Estimate, NotApplicableError, Posterior, Settings
 
 
@@ -13,8 +14,9 @@ def grid_around_modes(posterior: Posterior, settings: Settings, seed: int) -> Es
             'Use method="bridge".'
         )
     edge = np.full(posterior.dimension, np.inf)
-    modes = posterior.modes()
+    modes = notable(posterior.modes(), NEGLIGIBLE)
     if not modes:
         return integrate(posterior.log_density, -edge, edge)
     centres, scales = np.array([mode.point for mode in modes]), np.array([mode.factor for mode in modes])
-    return integrate(posterior.log_density, -edge, edge, centre=centres, scale=scales)
+    estimate = integrate(posterior.log_density, -edge, edge, centre=centres, scale=scales)
+    return estimate.doubted(*unfinished(posterior.modes()))

@@ -1,13 +1,14 @@
 """Bridge sampling that takes more draws until its error is small enough."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from cogeval.core.progress import progress
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.bridge import bridge
-from cogeval.evidence.modes import allow_for_missed
-from cogeval.evidence.problem import Draws, Estimate, Posterior, Settings
+from cogeval.evidence.diagnostics import MAX_DIVERGENT
+from cogeval.evidence.modes import missed
+from cogeval.evidence.problem import Chains, Draws, Estimate, LogDensity, Mode, Settings
 from cogeval.evidence.proposal import SOBOL_LIMIT
 
 FIRST_DRAWS = 4000
@@ -17,43 +18,69 @@ MAX_NUMBERS = 3 * 10**7  # in the draws, and ten times as many in the points, wh
 PATIENCE = 3  # rounds that an unreliable estimate gets to recover
 
 
+def first_draws(sampler: Chains, dimension: int, settings: Settings, seed: int) -> Draws:
+    count = min(FIRST_DRAWS, _budget(settings, dimension))
+    return sampler.sample(math.ceil(count / settings.chains), chains=settings.chains, seed=seed)
+
+
 def bridge_until_precise(
-    posterior: Posterior, sample: Callable[..., Draws], settings: Settings, seed: int, *, warp: bool
+    log_density: LogDensity,
+    sampler: Chains,
+    draws: Draws,
+    modes: Sequence[Mode],
+    settings: Settings,
+    seed: int,
+    *,
+    warp: bool,
 ) -> Estimate:
-    """Sample with `sample`, which has the form of `Posterior.sample`, until the tolerance or the budget."""
-    budget = min(settings.max_draws, MAX_NUMBERS // posterior.dimension)
-    draws = sample(math.ceil(min(FIRST_DRAWS, budget) / settings.chains), chains=settings.chains, seed=seed)
+    """Add to the sampler's first draws until the tolerance or the budget, or until more cannot help."""
+    dimension = draws.points.shape[2]
     # Sobol points gain more than their number, so there are twice as many of them.
-    per_draw = first = FIRST_POINTS_PER_DRAW * (2.0 if posterior.dimension <= SOBOL_LIMIT else 1.0)
-    modes, doubts = posterior.modes(), 0
+    per_draw = first = FIRST_POINTS_PER_DRAW * (2.0 if dimension <= SOBOL_LIMIT else 1.0)
+    doubts, asked = 0, draws.points.shape[1]  # within a basin, fewer draws may come than are asked for
+    restarted = False
     with progress(label="Posterior draws") as bar:
         while True:
             chains, length, _ = draws.points.shape
-            step = derive_seed(seed, length, per_draw)
-            estimate = bridge(
-                draws, posterior.log_density, warp=warp, points_per_draw=per_draw, seed=step, modes=modes
-            )
-            # The proposal points cover a minor mode, but for the draws' share in the estimate.
-            estimate = allow_for_missed(estimate, modes, draws.points, felt=1 if warp else 1 / (1 + per_draw))
-            bar.update(chains * length - bar.n)
-            doubts += bool(estimate.reasons)
-            if doubts >= PATIENCE if estimate.reasons else estimate.error <= settings.tolerance:
+            step = derive_seed(seed, asked, per_draw)
+            estimate = bridge(draws, log_density, warp=warp, points_per_draw=per_draw, seed=step, modes=modes)
+            if modes and (elsewhere := missed(modes[0], draws.points, estimate.value)):
+                if restarted:
+                    return estimate.doubted(*elsewhere)
+                sampler.start_in(modes[0])  # the draws were a user's, or began far from it
+                draws, restarted = first_draws(sampler, dimension, settings, step), True
+                per_draw, asked = first, draws.points.shape[1]
+                continue
+            bar.update(max(0, chains * length - bar.n))
+            if not estimate.reasons and estimate.error <= settings.tolerance:
                 return estimate
-            # Aim past the tolerance, so that stopping seldom hinges on a lucky estimate of the error.
-            growth = 3 if estimate.reasons else min(12, 1.25 * (estimate.error / settings.tolerance) ** 2)
+            floor = estimate.diagnostics["floor"]
+            if floor > min(settings.tolerance / 2, 4 * MAX_DIVERGENT) and sampler.shorten_steps():
+                seed = derive_seed(seed, "shorter steps")
+                draws = first_draws(sampler, dimension, settings, seed)
+                per_draw, asked = first, draws.points.shape[1]
+                continue
+            doubts += bool(estimate.reasons)
+            target = max(settings.tolerance, 1.5 * floor)
+            hopeless = doubts >= PATIENCE or floor > 8 * MAX_DIVERGENT
+            if hopeless if estimate.reasons else estimate.error <= target:
+                return estimate
+            # Aim past the target, so that stopping seldom hinges on a lucky estimate of the error.
+            growth = 3 if estimate.reasons else min(12, 1.25 * (estimate.error / target) ** 2)
             if per_draw == first and not estimate.reasons:
                 growth /= math.sqrt(LATER_POINTS_PER_DRAW / first)
-            more = min(math.ceil(length * max(growth - 1, 0.25)), budget // chains - length)
+            more = min(
+                math.ceil(asked * max(growth - 1, 0.25)), _budget(settings, dimension) // chains - asked
+            )
             if more < 1:
                 return estimate
-            draws = draws.extended(sample(more, chains=settings.chains, seed=step))
+            draws, asked = (
+                draws.extended(sampler.sample(more, chains=settings.chains, seed=step)),
+                asked + more,
+            )
             if not estimate.reasons:
                 per_draw = min(LATER_POINTS_PER_DRAW, 10 * MAX_NUMBERS / draws.points.size)
 
 
-def nuts_bridge(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
-    return bridge_until_precise(posterior, posterior.sample, settings, seed, warp=False)
-
-
-def nuts_warp3(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
-    return bridge_until_precise(posterior, posterior.sample, settings, seed, warp=True)
+def _budget(settings: Settings, dimension: int) -> int:
+    return min(settings.max_draws, MAX_NUMBERS // dimension)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,15 +13,20 @@ import stanio
 from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.diagnostics import diagnose
-from cogeval.evidence.modes import HESSIAN_LIMIT, find_modes, notable, random_starts
+from cogeval.evidence.modes import NEARLY_NORMAL, notable
 from cogeval.evidence.problem import Draws, Mode
+from cogeval.evidence.search import HESSIAN_LIMIT, Landscape, explore, modes_from, random_starts
 from cogeval.stan.density import Operation, serve
+from cogeval.stan.labels import label_swaps
 from cogeval.stan.sampler import Chain, Run, Sampler
 
 DENSE_METRIC_LIMIT = 100
-NEARLY_NORMAL = 1.0  # the misfit below which a mode's curvature serves as the metric
 RETRY_DIVERGENT = 0.0005
 JUDGED_FROM = 250  # draws a chain; shorter ones fail the diagnostics however well they were warmed up
+# Ever more careful warm-ups: iterations and adapt_delta. The first adapts the step size alone.
+WARM_UPS = ((100, 0.85), (300, 0.85), (1000, 0.95), (1000, 0.99))
+QUICK, ADAPTED, CAUTIOUS = range(3)
+WALL_STEP = 0.25  # standard deviations. Adapting it fails, since steps of any size diverge at a wall
 
 
 class StanPosterior:
@@ -42,8 +48,9 @@ class StanPosterior:
     ) -> None:
         self._prior_draws = prior_draws
         self._path, self._data, self._starts, self._seed = path, data, starts, seed
-        self._modes: list[Mode] | None = None
         self._chains: list[Chain] = []
+        self._origin: Mode | None = None
+        self._level, self._rough = QUICK, False
 
     def __enter__(self) -> Self:
         self._cleanup = ExitStack()
@@ -82,10 +89,21 @@ class StanPosterior:
         return self._server.call(Operation.UNCONSTRAIN, values)
 
     def modes(self) -> list[Mode]:
-        if self._modes is None:
-            rng = np.random.default_rng(derive_seed(self._seed, "modes"))
-            self._modes = find_modes(self, self._usable_starts(rng), rng)
-        return self._modes
+        return self._landscape.modes
+
+    def symmetries(self) -> list[np.ndarray]:
+        return self._landscape.symmetries
+
+    def start_in(self, mode: Mode) -> None:
+        self._origin, self._chains, self._level, self._rough = mode, [], QUICK, False
+
+    def shorten_steps(self) -> bool:
+        if self._level + 1 == len(WARM_UPS):
+            return False
+        # The curvature at a mode may be a poor metric, but an adapted run that diverges has met a neck.
+        self._rough |= self._level > QUICK
+        self._chains, self._level = [], self._level + 1
+        return True
 
     def sample(self, draws: int, *, chains: int, seed: int) -> Draws:
         if self._chains:
@@ -96,41 +114,72 @@ class StanPosterior:
         self._chains = [Chain(self._start(points[::-1]), metric, step) for points, metric, step in ends]
         return replace(run.draws, reasons=self._rounding(run.draws.points))
 
-    def _warm_up(self, draws: int, chains: int, seed: int) -> Run:
-        """Ever longer warm-ups, until the draws are good: step size alone, the metric too, then cautious."""
-        rng = np.random.default_rng(seed)
-        modes = notable(self.modes())
-        rough = not modes and self.dimension <= HESSIAN_LIMIT  # a funnel has no smooth mode
-        for adapt in () if not modes else (True,) if modes[0].misfit > NEARLY_NORMAL else (False, True):
-            started = [self._from_mode(modes[k % len(modes)], rng, adapt) for k in range(chains)]
-            run = self._sampler.run(started, draws, seed)
-            # After one run has diverged, the next has to be free of divergences.
-            rough = run.draws.divergences > (0 if rough else RETRY_DIVERGENT * draws * chains)
-            if not rough and (draws < JUDGED_FROM or not diagnose(run.draws)[1]):
-                return run
-        cautious = []
-        for k in range(chains):
-            # A mode that is far from normal may be the neck of a funnel, which is no place to start.
-            if modes and (mode := modes[k % len(modes)]).misfit < 3 * NEARLY_NORMAL:
-                points, metric = rng.permutation(mode.typical), (mode.factor**2).sum(axis=1)
-            else:
-                points, metric = self._usable_starts(rng), np.ones(self.dimension)
-            cautious.append(
-                Chain(self._start(points), metric, warmup=1000, adapt_metric=True, adapt_delta=0.95)
-            )
-        run = self._sampler.run(cautious, draws, derive_seed(seed, "cautious"))
-        return replace(run, draws=replace(run.draws, rough=rough))
+    @cached_property
+    def _landscape(self) -> Landscape:
+        rng = np.random.default_rng(derive_seed(self._seed, "modes"))
+        if self._starts is not None:
+            return modes_from(self, self._usable_starts(rng), rng)
+        constrain = partial(self._server.call, Operation.PARAMETERS)
+        swaps = partial(label_swaps, self.names, self.dimension, constrain, self.unconstrain)
+        return explore(self, self._prior_points, swaps, rng)
 
-    def _from_mode(self, mode: Mode, rng: np.random.Generator, adapt: bool) -> Chain:
-        start, variances = self._start(rng.permutation(mode.typical)), (mode.factor**2).sum(axis=1)
-        if adapt:
-            return Chain(start, variances, warmup=300, adapt_metric=True, adapt_delta=0.85)
-        dense = 1 < self.dimension <= DENSE_METRIC_LIMIT
-        return Chain(start, mode.factor @ mode.factor.T if dense else variances, warmup=100, adapt_delta=0.85)
+    def _prior_points(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        if self._prior_draws is None:
+            return np.empty((0, self.dimension))
+        return self.unconstrain(self._prior_draws(count, rng))
+
+    def _warm_up(self, draws: int, chains: int, seed: int) -> Run:
+        """Ever longer warm-ups, until the draws are good or the warm-up is a cautious one."""
+        rng = np.random.default_rng(seed)
+        modes = [self._origin] if self._origin else notable(self.modes())
+        walled = bool(modes) and modes[0].walled
+        if not any(mode.smooth or mode.walled for mode in self.modes()):  # a funnel has no smooth mode
+            self._rough |= self.dimension <= HESSIAN_LIMIT
+            self._level = max(self._level, CAUTIOUS)
+        elif modes[0].misfit > NEARLY_NORMAL and (modes[0].smooth or not walled):
+            self._level = max(self._level, ADAPTED)
+        allowed = RETRY_DIVERGENT * draws * chains
+        while True:
+            started = [self._new_chain(modes[k % len(modes)] if modes else None, rng) for k in range(chains)]
+            run = self._sampler.run(started, draws, derive_seed(seed, self._level))
+            if self._level >= CAUTIOUS:
+                return replace(run, draws=replace(run.draws, rough=self._rough))
+            if run.draws.divergences > allowed and not (walled and self._level == QUICK):
+                self.shorten_steps()
+                allowed = 0  # after one run has diverged, the next has to be free of divergences
+            elif draws >= JUDGED_FROM and self._unsettled(run.draws):
+                self._level += 1
+            else:
+                return run
+
+    def _unsettled(self, draws: Draws) -> bool:
+        """Chains that have moved to other modes, or to copies, disagree however well they are tuned."""
+        if len(self.modes()) > 1 or self.symmetries():
+            heights = self.log_density(draws.points.reshape(-1, self.dimension))
+            draws = Draws(heights.reshape(*draws.points.shape[:2], 1))
+        return bool(diagnose(draws, walled=True)[1])
+
+    def _new_chain(self, mode: Mode | None, rng: np.random.Generator) -> Chain:
+        # A lone mode that is far from normal may be the neck of a funnel, which is no place to start.
+        if mode and (self._level < CAUTIOUS or mode.misfit < 3 * NEARLY_NORMAL or self._origin):
+            points, metric = rng.permutation(mode.typical), (mode.factor**2).sum(axis=1)
+            if self._level == QUICK and 1 < self.dimension <= DENSE_METRIC_LIMIT:
+                metric = mode.factor @ mode.factor.T
+            if self._level == QUICK and mode.walled:
+                return Chain(self._start(points), metric, step_size=WALL_STEP)
+        else:
+            points, metric = self._usable_starts(rng), np.ones(self.dimension)
+        warmup, delta = WARM_UPS[self._level]
+        adapt = self._level > QUICK
+        return Chain(self._start(points), metric, warmup=warmup, adapt_metric=adapt, adapt_delta=delta)
 
     def _usable_starts(self, rng: np.random.Generator) -> np.ndarray:
         starts = np.reshape([] if self._starts is None else self._starts, (-1, self.dimension))
         starts = starts[np.isfinite(self.log_density(starts))]
+        if not len(starts):
+            starts = self._prior_points(128, rng)
+            heights = self.log_density(starts)
+            starts = starts[np.argsort(-heights)[: min(4, np.isfinite(heights).sum())]]
         if not len(starts):
             starts = random_starts(self, rng, least=4)
         if not len(starts):

@@ -64,25 +64,17 @@ def test_a_dropped_constant_passes_the_samplers_and_fails_the_normalisation():
 
 
 class BlindChains(StanPosterior):
-    """NUTS that knows of one mode only, while other methods search for themselves."""
-
-    blind = False
-
-    def sample(self, *args, **options):
-        self.blind = True
-        return super().sample(*args, **options)
+    """Its search finds one mode only."""
 
     def modes(self):
-        return super().modes()[: 1 if self.blind else None]
+        return super().modes()[:1]
 
 
-class OneSidedChains(BlindChains):
-    """The same, but the estimator hears of the mode that the chains left out."""
+class OneSidedChains(StanPosterior):
+    """The estimator hears of both modes, but the chains always go to the first."""
 
-    def sample(self, *args, **options):
-        draws = super().sample(*args, **options)
-        self.blind = False
-        return draws
+    def start_in(self, mode):
+        super().start_in(self.modes()[0])
 
 
 def far_modes(posterior):
@@ -93,14 +85,15 @@ def far_modes(posterior):
 
 
 def test_a_missed_mode_is_caught_by_another_method():
-    case, model = far_modes(BlindChains)
+    kinds = iter([BlindChains])  # for the first method only
+    case, model = far_modes(lambda *arguments: next(kinds, StanPosterior)(*arguments))
     result = ce.validate(model, methods=["bridge", "importance", "grid", "nested"], seed=1, workers=1)
     table = result.tidy().set_index("method")
     assert table.loc["bridge", "estimate"] < case.truth - 0.3
     assert table["z"].abs().max() > 10
     assert table.loc["grid", "estimate"] == pytest.approx(case.truth, abs=1e-4)
     assert table.loc["nested", "status"] == "not applicable"
-    assert "prior" in table.loc["nested", "reason"]
+    assert "NumPy likelihood" in table.loc["nested", "reason"]
     verdict = result.tidy("verdict").iloc[0]
     assert not verdict["samplers_agree"]
     assert verdict["normalisation"] == "not checked"
@@ -124,9 +117,9 @@ def test_smc_contradicts_samplers_that_share_a_missed_mode():
     assert "Only smc" in verdict["verdict"]
 
 
-@pytest.mark.parametrize(
-    ("posterior", "reason"), [(OneSidedChains, "missed a mode"), (StanPosterior, "R-hat")]
-)
-def test_separate_modes_are_never_a_silent_number(posterior, reason):
-    result = ce.marginal_likelihood(far_modes(posterior)[1], max_draws=4000, seed=1)
-    assert reason in result.reason
+@pytest.mark.parametrize("posterior", [OneSidedChains, StanPosterior])
+def test_separate_modes_are_added(posterior):
+    case, model = far_modes(posterior)
+    result = ce.marginal_likelihood(model, max_draws=4000, seed=1)
+    assert result.status == "ok"
+    assert abs(result.log_ml - case.truth) < 4 * result.error + 1e-6

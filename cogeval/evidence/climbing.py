@@ -1,0 +1,103 @@
+"""L-BFGS from many starts at once, with one batch of gradients an iteration."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogeval.evidence.problem import Posterior
+
+MEMORY = 8
+MAX_ITERATIONS = 300
+FIRST_STEP = 0.01  # of the spread, so that a start in a narrow mode does not leap out of it
+CONVERGED = 1e-7  # the gain in log density that is still expected
+MAX_FAILURES = 14  # of one line search
+
+
+@dataclass(frozen=True)
+class Ends:
+    points: np.ndarray
+    heights: np.ndarray
+    converged: np.ndarray
+    stalled: np.ndarray  # no step along the search direction gains, as at a wall or a kink
+
+
+def climb(posterior: Posterior, starts: np.ndarray, spread: np.ndarray) -> Ends:
+    """Where the starts lead. `spread` is a rough scale of each coordinate, or of each start's coordinates.
+
+    A coordinate whose spread is zero stays as it is.
+    """
+    with np.errstate(all="ignore"):
+        return _climb(posterior, starts.copy(), np.broadcast_to(spread, starts.shape))
+
+
+def _climb(posterior: Posterior, points: np.ndarray, spread: np.ndarray) -> Ends:
+    ends = Ends(points, np.full(len(points), -np.inf), *np.zeros((2, len(points)), bool))
+    heights, slopes = posterior.value_and_gradient(points)
+    rows = np.flatnonzero(np.isfinite(heights) & np.isfinite(slopes).all(axis=1))
+    spread, heights, slopes = spread[rows], heights[rows], (slopes * spread)[rows]
+    # The rest is in units of the spread. `diagonal` is the initial inverse Hessian.
+    diagonal = np.ones_like(slopes) * FIRST_STEP / (np.abs(slopes).max(axis=1, keepdims=True) + 1e-300)
+    moves, bends = np.zeros((2, MEMORY, *slopes.shape))
+    lengths, failures, gains = np.ones(len(rows)), np.zeros(len(rows)), np.full(len(rows), np.inf)
+    for _ in range(MAX_ITERATIONS):
+        ends.heights[rows] = heights
+        directions = _directions(slopes, diagonal, moves, bends)
+        expected = _dot(directions, slopes)
+        ends.converged[rows] = (expected < CONVERGED) & (gains < 1e3 * CONVERGED)
+        ends.stalled[rows] = ~ends.converged[rows] & (failures >= MAX_FAILURES)
+        going = ~(ends.converged | ends.stalled)[rows]
+        if not going.any():
+            break
+        if not going.all():
+            state = rows, spread, heights, slopes, diagonal, lengths, failures, gains, directions, expected
+            rows, spread, heights, slopes, diagonal, lengths, failures, gains, directions, expected = (
+                array[going] for array in state
+            )
+            moves, bends = moves[:, going], bends[:, going]
+        move = lengths[:, None] * directions
+        trials = points[rows] + move * spread
+        new_heights, new_slopes = posterior.value_and_gradient(trials)
+        new_slopes = new_slopes * spread
+        gain, bend = new_heights - heights, slopes - new_slopes
+        better = (gain >= 1e-4 * lengths * expected) & np.isfinite(new_slopes).all(axis=1)
+        curvature = _dot(move, bend)
+        curved = better & (curvature > 1e-10 * lengths * expected)
+        for memory, newest in ((moves, move), (bends, bend)):
+            memory[:, curved] = np.concatenate([newest[None, curved], memory[:-1, curved]])
+        diagonal[curved] = _updated(diagonal[curved], move[curved], bend[curved])
+        points[rows[better]], heights[better] = trials[better], new_heights[better]
+        slopes[better], gains[better] = new_slopes[better], gain[better]
+        # After a failure go to the top of a parabola; where the slope has not eased, go further.
+        parabola = np.nan_to_num(lengths * expected / (2 * (lengths * expected - gain)))
+        onward = np.where(curved, np.minimum(1, 10 * lengths), 4 * lengths)
+        lengths = np.where(better, onward, lengths * parabola.clip(0.1, 0.5))
+        failures = np.where(better & (gain > CONVERGED), 0, failures + 1)
+    ends.heights[rows] = heights
+    return ends
+
+
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.vecdot(first, second)
+
+
+def _directions(slopes: np.ndarray, diagonal: np.ndarray, moves: np.ndarray, bends: np.ndarray) -> np.ndarray:
+    """The two-loop recursion (Nocedal, 1980). The newest pair comes first, and unused ones are zero."""
+    curvatures = _dot(moves, bends)
+    weights = np.where(curvatures > 0, 1 / curvatures, 0)[: (curvatures > 0).any(axis=1).sum()]
+    directions, shares = slopes.copy(), []
+    for move, bend, weight in zip(moves, bends, weights, strict=False):
+        shares.append(weight * _dot(move, directions))
+        directions -= shares[-1][:, None] * bend
+    directions *= diagonal
+    for k in reversed(range(len(weights))):
+        directions += (shares[k] - weights[k] * _dot(bends[k], directions))[:, None] * moves[k]
+    return directions
+
+
+def _updated(diagonal: np.ndarray, move: np.ndarray, bend: np.ndarray) -> np.ndarray:
+    """Gilbert and Lemaréchal's (1989) diagonal, which learns each coordinate's units."""
+    curvature = _dot(move, bend)[:, None]
+    hessian = _dot(bend * diagonal, bend)[:, None] / curvature / diagonal
+    along = hessian * move
+    updated = hessian + bend**2 / curvature - along**2 / _dot(along, move)[:, None]
+    return 1 / np.maximum(updated, 1e-6 * hessian)
