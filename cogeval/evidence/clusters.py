@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cogeval.evidence.moves import Particles, log_prior
+from cogeval.evidence.moves import Particles, Temperature, log_prior
 from cogeval.evidence.proposal import Ellipse, Proposal, log_sum
 
 COUNTS = (1, 3, 8, 24, 64, 192)  # of components
@@ -12,7 +12,10 @@ ITERATIONS = 4
 BLOCKS = 32  # neighbours are relatives after resampling, so they are held out in blocks
 MIN_GAIN = 0.08  # in held-out log density a point
 CLOSE_ENOUGH = 0.3  # variance of the log ratio to the target below which no more components are tried
-GUARDS = np.array([0.12, 0.03, 0.03])  # the weights of the whole, a wide copy of it, and the prior
+# After the fitted components come three broad ones, and one around each of these shares of the best points.
+LEADERS = (0.25, 0.06, 0.015)
+GUARDS = np.array([0.1, 0.02, 0.02, 0.06, 0.06, 0.06])  # their weights
+LEADER = -2  # the place of the middle one of the leaders
 
 
 class _Clusters(Proposal):
@@ -27,11 +30,11 @@ class _Clusters(Proposal):
 
 
 def fit_clusters(
-    draws: Particles, beta: float, counts: tuple[int, ...], rng: np.random.Generator
+    draws: Particles, temperature: Temperature, counts: tuple[int, ...], rng: np.random.Generator
 ) -> Proposal:
-    """The best of mixtures with `counts` components, for draws under the likelihood to the power `beta`."""
+    """The best of mixtures with `counts` components, for draws at the given temperature."""
     points = draws.points
-    values = log_prior(points) + beta * (draws.values - draws.values.max())
+    values = log_prior(points) + temperature(draws.values)
     size, dimension = points.shape
     held = np.arange(size) * BLOCKS // size % 4 == 0
     best, best_score, misses = None, -math.inf, 0
@@ -47,11 +50,11 @@ def fit_clusters(
         if misses == 2 or np.var(np.clip(values[held] - values.max(), -1e9, 0) - heights) < CLOSE_ENOUGH:
             break
     assert best is not None
-    return _defended(_refined(points, _nearest(best, points), 2))
+    return _defended(_refined(points, _nearest(best, points), 2), draws)
 
 
-def _defended(mixture: Proposal) -> Proposal:
-    """With broad components too, for the gaps between the fitted ones and for modes without particles."""
+def _defended(mixture: Proposal, draws: Particles) -> Proposal:
+    """With components for the gaps between the fitted ones, modes without particles, and a funnel's neck."""
     dimension = mixture.dimension
     centres = np.array([part.centre for part in mixture.components])
     centre = mixture.weights @ centres
@@ -61,9 +64,25 @@ def _defended(mixture: Proposal) -> Proposal:
     ]
     whole = Ellipse.of(centre, np.linalg.qr(np.vstack(spokes), mode="r").T)
     prior = Ellipse.of(np.zeros(dimension), np.eye(dimension))
-    guards = (whole, whole.scaled(1 + 3 / math.sqrt(dimension)), prior)
+    guards, outer = [whole, whole.scaled(1 + 3 / math.sqrt(dimension)), prior], whole
+    ranked = draws.points[np.argsort(-draws.values, kind="stable")]
+    for share in LEADERS:
+        outer = _leading(ranked[: max(int(share * len(ranked)), 2)], outer)
+        guards.append(outer)
     weights = np.append(mixture.weights * (1 - GUARDS.sum()), GUARDS)
-    return _Clusters(mixture.components + guards, weights, mixture.df)
+    return _Clusters((*mixture.components, *guards), weights, mixture.df)
+
+
+def _leading(points: np.ndarray, outer: Ellipse) -> Ellipse:
+    """The points' moments, with the shape shrunk towards that of the ellipse around them."""
+    size, dimension = points.shape
+    centre = points.mean(axis=0)
+    standard = (points - centre) @ outer.inverse.T
+    scatter = standard.T @ standard
+    borrowed = dimension + 2 + dimension**2 / 4
+    scale = np.exp(np.log(np.diag(scatter) / size + 1e-4).mean())
+    covariance = (scatter + borrowed * scale * np.eye(dimension)) / (size + borrowed)
+    return Ellipse.of(centre, outer.root @ np.linalg.cholesky(covariance))
 
 
 def _seeded(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

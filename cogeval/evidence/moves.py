@@ -42,6 +42,22 @@ class Particles:
 
 
 @dataclass(frozen=True)
+class Temperature:
+    """The likelihood over exp(`top`), to the power `beta`; if `capped`, that is at most 1."""
+
+    beta: float
+    top: float
+    capped: bool = True
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Its log, from log likelihoods."""
+        return self.beta * (np.minimum(values - self.top, 0) if self.capped else values - self.top)
+
+
+POSTERIOR = Temperature(1.0, 0.0, capped=False)
+
+
+@dataclass(frozen=True)
 class Kernel:
     mixture: Proposal
     odds: np.ndarray  # the probability of each of STEPS
@@ -73,11 +89,13 @@ def _noise(mixture: Proposal, labels: np.ndarray, scales: np.ndarray, rng: np.ra
 
 
 class Chains:
-    """Particles as Markov chains whose target is the prior times the likelihood to the power `beta`."""
+    """Particles as Markov chains whose target is the prior times the tempered likelihood."""
 
-    def __init__(self, starts: Particles, log_likelihood: LogDensity, beta: float, mixture: Proposal) -> None:
+    def __init__(
+        self, starts: Particles, log_likelihood: LogDensity, temperature: Temperature, mixture: Proposal
+    ) -> None:
         self.points, self.values = starts.points.copy(), starts.values.copy()
-        self.log_likelihood, self.beta, self.mixture = log_likelihood, beta, mixture
+        self.log_likelihood, self.temperature, self.mixture = log_likelihood, temperature, mixture
         self.ratios, self.radii, self.shares = self._locate(self.points)
 
     @property
@@ -110,7 +128,7 @@ class Chains:
 
         values = self.log_likelihood(points)
         ratios, radii, shares = self._locate(points)
-        gain = self.beta * (values - self.values) + ratios - self.ratios
+        gain = (self.temperature(values) - self.temperature(self.values)) + ratios - self.ratios
         accepted = gain > -rng.standard_exponential(size)
         np.copyto(self.points, points, where=accepted[:, None])
         for old, new in (
@@ -128,12 +146,14 @@ def tune(
 ) -> tuple[Kernel, float]:
     """Move until the correlation with the starts is below `memory`, favouring the steps that lower it.
 
+    That must hold for the best tenth too, whose descendants will be all that is left a few stages on.
     Returns the kernel that does so, in at most `most` moves, and the correlation that is left.
     """
     kept = np.ones(len(chains.points))
     trials, successes = np.ones(len(STEPS)), np.full(len(STEPS), 0.01)
+    leaders = np.argsort(-chains.values)[: len(kept) // 10]
     moves = 0
-    while moves < most and kept.mean() > memory:
+    while moves < most and max(kept.mean(), kept[leaders].mean()) > memory:
         tried, accepted = chains.move(odds, rng)
         moves += 1
         kept[accepted] *= KEPT[tried[accepted]]

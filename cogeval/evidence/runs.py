@@ -19,8 +19,9 @@ from cogeval.evidence.tempering import Schedule, follow
 RUNS = 16
 BATCH = 2**14  # points in one call of the likelihood, unless a single run has more
 MAX_SPREAD = 1.0  # SD of the runs' logs; beyond it their mean rests on runs too rare to be seen
-MAX_ERROR = 0.2
 MAX_MISMATCH = 5.0  # standard errors
+ROUGH = 2.5  # the SD, and the mismatch in logs, up to which the runs still serve to find mass
+MAX_ERROR = 0.1
 MAX_MEMORY = 0.95
 REMEDY = "Raise max_draws, or use bridge sampling."
 
@@ -66,9 +67,9 @@ def measure(
     # Mass over the cap that importance sampling met and tempering did not.
     unseen = max(float(weights.mean()) - total, 0) / total
     variances = np.array([_variance(over / total), _variance(under / total) + unseen**2])
-    diagnostics = {"draws": RUNS * size, "stages": len(schedule.betas)}
+    diagnostics = {"draws": RUNS * size, "stages": len(schedule.kernels)}
     estimate = Estimate(level + math.log(total), math.sqrt(variances.sum()), diagnostics=diagnostics)
-    doubts = _doubts(schedule, estimate.error, by_tempering, by_importance)
+    doubts = _doubts(schedule, estimate.error, by_tempering, by_importance, over.mean() / total)
     return Measurement(estimate.doubted(*doubts), variances, Particles.joined(strays))
 
 
@@ -86,17 +87,20 @@ def _variance(runs: np.ndarray) -> float:
 
 
 def _doubts(
-    schedule: Schedule, error: float, by_tempering: np.ndarray, by_importance: np.ndarray
+    schedule: Schedule, error: float, by_tempering: np.ndarray, by_importance: np.ndarray, share: float
 ) -> list[str]:
-    """The last two are each run's two measures of the log mass that the pilot found."""
+    """From each run's two measures of the log mass that the pilot found, and tempering's `share`."""
     if schedule.memory > MAX_MEMORY:
         return ["The particles no longer move: the posterior is a thin, curved ridge. Use bridge sampling."]
-    if (spread := by_tempering.std(ddof=1)) > MAX_SPREAD:
-        return [f"The tempered runs differ too much for their mean to be trusted (SD {spread:.1f}). {REMEDY}"]
     if not error <= MAX_ERROR:
         return [f"Much of the posterior lies where few particles went. {REMEDY}"]
-    both = (by_tempering, by_importance)
-    gap = abs(_log_means(by_tempering) - _log_means(by_importance))
-    if not gap <= MAX_MISMATCH * math.sqrt(sum(_variance(np.exp(logs - _log_means(logs))) for logs in both)):
+    spread = float(by_tempering.std(ddof=1))
+    gap = float(abs(_log_means(by_tempering) - _log_means(by_importance)))
+    if spread <= ROUGH and gap <= ROUGH and share * math.exp(gap + spread) <= error:
+        return []  # tempering's part would not matter even if it were that far off
+    if not spread <= MAX_SPREAD:
+        return [f"The tempered runs differ too much for their mean to be trusted (SD {spread:.1f}). {REMEDY}"]
+    noise = sum(_variance(np.exp(logs - _log_means(logs))) for logs in (by_tempering, by_importance))
+    if not gap <= MAX_MISMATCH * math.sqrt(noise):
         return [f"Tempering and importance sampling differ by {gap:.2g}: the particles mix badly. {REMEDY}"]
     return []

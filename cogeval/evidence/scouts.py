@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from cogeval.evidence.clusters import COUNTS, GUARDS, fit_clusters
-from cogeval.evidence.moves import Chains, Kernel, Particles, log_prior, tune
+from cogeval.evidence.moves import POSTERIOR, Chains, Kernel, Particles, log_prior, tune
 from cogeval.evidence.problem import Standardised
 from cogeval.evidence.proposal import Proposal
 
@@ -20,6 +20,8 @@ ACCEPTANCE = 0.25
 STRAY = 3.0  # the log ratio of posterior to mixture above which a point is poorly covered
 SURVEY_SIZE = 8192
 STRAY_SIZE = 2048
+MAX_REFITS = 12
+SETTLED = 0.05  # the draws' rise in log density, over the root of the dimension, at which refitting ends
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,18 @@ class Survey:
                 model, strays.resized(STRAY_SIZE), self.mixture, 30 + 2 * model.dimension, 0.03, rng
             )
             draws = Particles.joined([draws.resized(min(len(draws), SURVEY_SIZE - STRAY_SIZE)), around])
-            kernel = replace(kernel, mixture=fit_clusters(draws, 1.0, COUNTS, rng))
-        # Moves between the components give each mode its due share of the draws.
-        for _ in range(3 if len(strays) else 1):
-            chains = Chains(draws.resized(SURVEY_SIZE), model.log_likelihood, 1.0, kernel.mixture)
-            kernel, _ = tune(chains, kernel.odds, 0.2, 10, rng)
+            kernel = replace(kernel, mixture=fit_clusters(draws, POSTERIOR, COUNTS, rng))
+        # Moves between the components give each mode its due share of the draws, and refitting lets the draws
+        # follow a curved ridge for as long as they gain by it.
+        for turn in range(MAX_REFITS):
+            starts = draws.resized(SURVEY_SIZE)
+            chains = Chains(starts, model.log_likelihood, POSTERIOR, kernel.mixture)
+            kernel, _ = tune(chains, kernel.odds, 0.2, 6, rng)
             draws = chains.particles
-            kernel = replace(kernel, mixture=fit_clusters(draws, 1.0, COUNTS, rng))
+            kernel = replace(kernel, mixture=fit_clusters(draws, POSTERIOR, COUNTS, rng))
+            gains = (draws.values - starts.values) + log_prior(draws.points) - log_prior(starts.points)
+            if turn >= bool(len(strays)) and gains.mean() < SETTLED * math.sqrt(model.dimension):
+                break
         return Survey(draws, kernel)
 
 

@@ -1,21 +1,31 @@
-"""Carry particles from prior to posterior: a pilot that chooses the schedule, and runs that follow it."""
+"""Carry particles from prior to posterior: a pilot that chooses the schedule, and runs that follow it.
 
+Powers of the likelihood alone fail on a regression with an unknown noise level: at some power the mass jumps
+from "all is noise" to a narrow fit that no particle is near. So the likelihood is also capped near the
+best values seen. No mass can hide above the cap, and raising it leads particles in, as in nested sampling.
+"""
+
+import itertools
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cogeval.evidence.clusters import COUNTS, GUARDS, fit_clusters
-from cogeval.evidence.moves import STEPS, Chains, Kernel, Particles, tune
+from cogeval.evidence.clusters import COUNTS, GUARDS, LEADER, fit_clusters
+from cogeval.evidence.moves import STEPS, Chains, Kernel, Particles, Temperature, tune
 from cogeval.evidence.problem import Standardised
 
 STEP_ESS = 0.7  # the share of the particles that one step's weights leave effective
+CAP = 0.97  # the cap's quantile among the better half of the particles
+AHEAD = (1, 2, 3, 4, 6, 8, 11)  # stages
+AHEAD_SHARE = 0.03  # each
 MIN_STEP = 1e-250
 MAX_OVERDRAW = 128  # prior draws a particle, where most have no likelihood
 MIN_SURVIVORS = 50
 MEMORY = 0.4  # the correlation with its start that a particle may keep after a stage's moves
 MAX_MOVES = 25
+PRIOR = Temperature(0.0, -math.inf)
 
 
 class TemperingError(Exception):
@@ -25,7 +35,7 @@ class TemperingError(Exception):
 @dataclass(frozen=True)
 class Schedule:
     overdraw: int  # prior draws a particle
-    betas: tuple[float, ...]  # the powers of the likelihood, rising to 1
+    temperatures: tuple[Temperature, ...]  # the last is the posterior's
     kernels: tuple[Kernel, ...]
     memory: float  # the largest correlation that a stage's moves left
 
@@ -40,28 +50,42 @@ def pilot(
 ) -> tuple[Schedule, Particles]:
     """A run that adapts to its own particles, which biases its estimate; so it gives none."""
     overdraw, current = survivors(model, size, rng)
-    betas: list[float] = []
+    temperatures: list[Temperature] = []
     kernels: list[Kernel] = []
-    beta, odds, worst, rung = 0.0, np.full(len(STEPS), 1 / len(STEPS)), 0.0, 0
-    while beta < 1:
+    old, odds, worst, rung = PRIOR, np.full(len(STEPS), 1 / len(STEPS)), 0.0, 0
+    while old.capped:
         budget -= size * (kernels[-1].moves if kernels else overdraw)
         if budget < 0:
             raise TemperingError(
-                f"Tempering reached only the power {beta:.2g} of the likelihood in {len(betas)} steps: "
-                "the posterior is far from the prior. Raise max_draws, or use bridge sampling."
+                f"Tempering did not reach the posterior in {len(kernels)} steps: it is far from the prior. "
+                "Raise max_draws, or use bridge sampling."
             )
-        step = _next_step(current.values, 1 - beta)
-        beta = 1.0 if step == 1 - beta else beta + step
-        _, current = _step(current, step, size, rng)
+        new = _next(old, current.values)
+        _, current = _step(current, old, new, size, rng)
         # The shape changes slowly, so only numbers of components near the last are tried.
-        mixture = fit_clusters(current, beta, COUNTS[max(rung - 1, 0) : rung + 3], rng)
+        mixture = fit_clusters(current, new, COUNTS[max(rung - 1, 0) : rung + 3], rng)
         rung = int(np.searchsorted(COUNTS, len(mixture.weights) - len(GUARDS)))
-        chains = Chains(current, model.log_likelihood, beta, mixture)
+        chains = Chains(current, model.log_likelihood, new, mixture)
         kernel, memory = tune(chains, odds, MEMORY, MAX_MOVES, rng)
         current, odds, worst = chains.particles, kernel.odds, max(worst, memory)
-        betas.append(beta)
+        temperatures.append(new)
         kernels.append(kernel)
-    return Schedule(overdraw, tuple(betas), tuple(kernels), worst), current
+        old = new
+    return Schedule(overdraw, tuple(temperatures), _looking_ahead(kernels), worst), current
+
+
+def _looking_ahead(kernels: list[Kernel]) -> tuple[Kernel, ...]:
+    """Each also proposes where the pilot went later, or the runs would lag on their way into a funnel."""
+    leaders = [kernel.mixture.components[LEADER] for kernel in kernels]
+    widened = []
+    for stage, kernel in enumerate(kernels):
+        ahead = tuple(leaders[stage + gap] for gap in AHEAD if stage + gap < len(kernels))
+        weights = np.append(
+            kernel.mixture.weights * (1 - AHEAD_SHARE * len(ahead)), [AHEAD_SHARE] * len(ahead)
+        )
+        mixture = replace(kernel.mixture, components=kernel.mixture.components + ahead, weights=weights)
+        widened.append(replace(kernel, mixture=mixture))
+    return tuple(widened)
 
 
 def follow(
@@ -70,16 +94,16 @@ def follow(
     """Independent runs: the logs of their unbiased estimates, and their particles one run after another."""
     logs = np.zeros(runs)
     each: Iterable[Particles] = (_from_prior(model, size * schedule.overdraw, rng) for _ in range(runs))
-    steps = np.diff(schedule.betas, prepend=0)
-    for beta, step, kernel in zip(schedule.betas, steps, schedule.kernels, strict=True):
-        gains, resampled = zip(*(_step(run, step, size, rng) for run in each), strict=True)
+    steps = itertools.pairwise((PRIOR, *schedule.temperatures))
+    for (old, new), kernel in zip(steps, schedule.kernels, strict=True):
+        gains, resampled = zip(*(_step(run, old, new, size, rng) for run in each), strict=True)
         logs += gains
         # The runs move together, since a call of the likelihood has a fixed cost.
-        chains = Chains(Particles.joined(list(resampled)), model.log_likelihood, beta, kernel.mixture)
+        chains = Chains(Particles.joined(list(resampled)), model.log_likelihood, new, kernel.mixture)
         for _ in range(kernel.moves):
             chains.move(kernel.odds, rng)
         each = [chains.particles[run * size : (run + 1) * size] for run in range(runs)]
-    return logs, chains.particles
+    return logs + new.top, chains.particles
 
 
 def survivors(model: Standardised, size: int, rng: np.random.Generator) -> tuple[int, Particles]:
@@ -100,14 +124,21 @@ def _from_prior(model: Standardised, size: int, rng: np.random.Generator) -> Par
     return Particles(points, model.log_likelihood(points))
 
 
-def _step(run: Particles, step: float, size: int, rng: np.random.Generator) -> tuple[float, Particles]:
-    """The log mean weight for a rise in the power, and `size` particles by systematic resampling."""
-    top = run.values.max()
+def _log_weights(values: np.ndarray, old: Temperature, new: Temperature) -> np.ndarray:
+    return new(values) if old is PRIOR else new(values) - old(values)
+
+
+def _step(
+    run: Particles, old: Temperature, new: Temperature, size: int, rng: np.random.Generator
+) -> tuple[float, Particles]:
+    """The log of the particles' mean weight, and `size` of them by systematic resampling."""
+    logs = _log_weights(run.values, old, new)
+    top = logs.max()
     if top == -math.inf:
         raise _too_few(0, len(run))
-    totals = np.cumsum(np.exp(step * (run.values - top)))
+    totals = np.cumsum(np.exp(logs - top))
     chosen = np.searchsorted(totals, (np.arange(size) + 1 - rng.random()) / size * totals[-1])
-    return step * top + math.log(totals[-1] / len(run)), run[chosen]
+    return top + math.log(totals[-1] / len(run)), run[chosen]
 
 
 def _too_few(alive: int, draws: int) -> TemperingError:
@@ -117,18 +148,28 @@ def _too_few(alive: int, draws: int) -> TemperingError:
     )
 
 
-def _next_step(values: np.ndarray, most: float) -> float:
-    """The rise in the power that leaves STEP_ESS, by bisection on the log scale."""
-    centred = values - values.max()
+def _next(old: Temperature, values: np.ndarray) -> Temperature:
+    """The longest step that leaves STEP_ESS: first of the cap, up to the leaders, then of the power."""
 
-    def gentle(step: float) -> bool:
-        weights = np.exp(step * centred)
+    def gentle(new: Temperature) -> bool:
+        logs = _log_weights(values, old, new)
+        weights = np.exp(logs - logs.max())
         return weights.mean() ** 2 >= STEP_ESS * np.mean(weights**2)
 
-    if gentle(most):
-        return most
-    low, high = math.log(MIN_STEP), math.log(most)
-    while high - low > 0.01:
-        middle = (low + high) / 2
-        low, high = (middle, high) if gentle(math.exp(middle)) else (low, middle)
-    return math.exp(low)
+    def furthest(path: Callable[[float], Temperature], most: float) -> Temperature:
+        """By bisection on the log scale."""
+        low, high = math.log(MIN_STEP), math.log(most)
+        while high - low > 0.01:
+            middle = (low + high) / 2
+            low, high = (middle, high) if gentle(path(math.exp(middle))) else (low, middle)
+        return path(math.exp(low))
+
+    # Among those above the median, so that a plateau with most of the particles does not hold the cap down.
+    upper = values[values > np.quantile(values, 0.5, method="lower")]
+    high = np.quantile(upper, CAP, method="higher") if len(upper) and old.beta < 1 else values.max()
+    top = max(old.top, float(high))
+    if old is not PRIOR and not gentle(Temperature(old.beta, top)):
+        return furthest(lambda rise: Temperature(old.beta, old.top + rise), top - old.top)
+    if gentle(last := Temperature(1.0, top, capped=old.beta < 1)) or old.beta == 1:
+        return last
+    return furthest(lambda rise: Temperature(old.beta + rise, top), 1 - old.beta)

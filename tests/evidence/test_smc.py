@@ -10,7 +10,7 @@ import cogeval as ce
 from benchmarks.suite import GCM_EXACT
 from cogeval.evidence.clusters import fit_clusters
 from cogeval.evidence.methods import estimate
-from cogeval.evidence.moves import STEPS, Chains, Particles
+from cogeval.evidence.moves import POSTERIOR, STEPS, Chains, Particles, Temperature
 from cogeval.evidence.problem import NotApplicableError, Problem, Settings, Standardised
 from cogeval.evidence.smc import MAX_DIMENSION, particles, smc
 from cogeval.evidence.tempering import follow, pilot
@@ -79,7 +79,26 @@ def heavy_tailed():
     return Standardised(3, log_likelihood), stats.cauchy.logpdf(y, 0, 2).sum()
 
 
+def regression(rows, slopes, scale):
+    """Slopes are normal(0, scale), and the log of the noise's SD is normal(0, 3)."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, slopes))
+    y = x @ rng.normal(size=slopes) + 0.2 * rng.normal(size=rows)
+    axes, lengths, _ = np.linalg.svd(x)
+    lengths = np.append(scale * lengths, np.zeros(rows - slopes))
+    grid, step = np.linspace(-5, 5, 5001, retstep=True)
+    given_sd = log_normal(y @ axes, 0, np.hypot(lengths, np.exp(3 * grid)[:, None])).sum(axis=1)
+
+    def log_likelihood(z):
+        return log_normal(y, scale * z[:, 1:] @ x.T, np.exp(3 * np.clip(z[:, :1], -9, 9))).sum(axis=1)
+
+    return Standardised(slopes + 1, log_likelihood), special.logsumexp(
+        given_sd + log_normal(grid, 0, 1), b=step
+    )
+
+
 CASES = {
+    "regression with unknown noise": regression(40, 5, 100),
     "vague prior": normal(3, 0.5, 1e-4),
     "far in the prior's tail": normal(2, 10, 0.1),
     "correlated": normal(20, 0.5, np.geomspace(0.01, 1, 20)),
@@ -126,11 +145,13 @@ def test_tempering_alone_is_unbiased():
 def test_moves_keep_their_target_whatever_the_mixture(odds):
     rng = np.random.default_rng(1)
     elsewhere = rng.normal(size=(1000, 2)) * [0.3, 1] + rng.choice([-1, 1.5], (1000, 1))
-    mixture = fit_clusters(Particles(elsewhere, np.zeros(1000)), 1.0, (3,), rng)
+    mixture = fit_clusters(Particles(elsewhere, np.zeros(1000)), POSTERIOR, (3,), rng)
     model = Standardised(2, lambda z: log_normal(z, 1, 0.5).sum(axis=1))
     target = stats.norm(0.5, math.sqrt(0.5))  # under the power 1/4
     points = target.rvs((20_000, 2), random_state=rng)
-    chains = Chains(Particles(points, model.log_likelihood(points)), model.log_likelihood, 0.25, mixture)
+    chains = Chains(
+        Particles(points, model.log_likelihood(points)), model.log_likelihood, Temperature(0.25, 0), mixture
+    )
     for _ in range(20):
         chains.move(odds, rng)
     assert np.mean(chains.points != points) > 0.5
