@@ -89,5 +89,5 @@ def _walk(
         new = model.log_likelihood(moved)
         accepted = (new - values) + log_prior(moved) - log_prior(points) > -rng.standard_exponential(len(new))
         points[accepted], values[accepted] = moved[accepted], new[accepted]
-        steps[turn] *= np.exp(0.8 * (accepted - ACCEPTANCE))
+        steps[turn] = np.minimum(steps[turn] * np.exp(0.8 * (accepted - ACCEPTANCE)), 2)
     return Particles(points, values)

@@ -20,6 +20,7 @@ PILOT_SIZE = 2048
 PILOT_SHARE = 0.4  # of the budget; the first round of runs costs twice what the pilot does
 MIN_BUDGET = 500_000
 RUN_SIZE = 256
+MAX_SCORE = 37.0  # beyond it the normal's tail underflows, and so a prior's quantiles are wrong
 MAX_GROWTH = 8  # from one round to the next, as the error that asks for more is itself uncertain
 
 
@@ -32,7 +33,8 @@ class _Counted:
     def __call__(self, points: np.ndarray) -> np.ndarray:
         self.spent += len(points)
         values = self.model.log_likelihood(points)
-        return np.where(np.isfinite(values), np.maximum(values, -1e305), -np.inf)  # so differences are finite
+        sound = np.isfinite(values) & (np.abs(points).max(axis=1) < MAX_SCORE)
+        return np.where(sound, np.maximum(values, -1e305), -np.inf)  # so differences are finite
 
 
 def smc(model: Standardised, settings: Settings, seed: int) -> Estimate:
@@ -82,6 +84,8 @@ def _in_rounds(model: Standardised, settings: Settings, rng: np.random.Generator
         found = measure(model, schedule, survey, int(sizes[0]), int(sizes[1]), rng)
         estimate, seen = found.estimate, found.strays
         estimate = replace(estimate, diagnostics={**estimate.diagnostics, "evaluations": counted.spent})
+        if np.abs(survey.draws.points).max() > MAX_SCORE - 1:
+            return estimate.doubted("The posterior is too far out in the prior's tail. Use bridge sampling.")
         if estimate.error <= settings.tolerance and not estimate.reasons:
             return estimate
         growth = np.clip(

@@ -176,6 +176,7 @@ def on_a_sphere(z):
     [
         (beyond(4.5, -np.inf)[0], "draws from the prior"),
         (normal(5, 300, 0.01)[0], "far from the prior"),
+        (normal(1, 75, 1)[0], "prior"),
         (Standardised(8, on_a_sphere), "bridge sampling"),
         (Standardised(0, lambda z: np.full(len(z), -np.inf)), "no probability"),
     ],
