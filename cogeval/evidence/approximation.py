@@ -1,6 +1,7 @@
 """The normal approximation of a density around a point, by curvature or by matching moments."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -58,9 +59,7 @@ def smooth_mode(
 def along_wall(posterior: Posterior, point: np.ndarray, width: np.ndarray) -> np.ndarray:
     """A climb stops where it meets a wall. This goes on in the coordinates that the wall leaves free."""
     for _ in range(3):
-        heights, slopes = posterior.value_and_gradient(point[None])
-        free = posterior.log_density(point + np.diag(1e-3 * width * np.sign(slopes[0]))) > heights[0] - 0.01
-        ends = climb(posterior, point[None], width * free)
+        ends = climb(posterior, point[None], width * ~_blocked(posterior, point, width))
         point = ends.points[0]
         if not ends.stalled[0]:
             break
@@ -92,7 +91,8 @@ def matched_mode(
         settled = settled + 1 if power == 1 else 0
         if settled == 3:
             break
-    return _weighed(posterior, ellipse, rng, smooth=False)
+    mode = _weighed(posterior, ellipse, rng, smooth=False)
+    return mode and replace(mode, walled=mode.walled or bool(_blocked(posterior, point, width).any()))
 
 
 def broad_mode(
@@ -116,6 +116,20 @@ def broad_mode(
             break
     factor = np.diag(ellipse.root) if ellipse.root.ndim == 1 else triangular(ellipse.root)
     return _weighed(posterior, Ellipse.of(ellipse.centre, factor), rng, smooth=False)
+
+
+def mode_of_draws(posterior: Posterior, points: np.ndarray) -> Mode:
+    """Where a chain has settled, for a density without a maximum. Its mass is rough, its misfit unknown."""
+    ellipse = Ellipse.of(points.mean(axis=0), np.diag(points.std(axis=0) + 1e-100))
+    heights = log_student(ellipse.squared_radii(points), points.shape[1], math.inf) - ellipse.log_volume
+    log_mass = float(np.median(posterior.log_density(points) - heights))
+    return Mode(ellipse.centre, ellipse.root, log_mass, math.inf, points, smooth=False)
+
+
+def _blocked(posterior: Posterior, point: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """The coordinates in which the density drops at the least step up its slope."""
+    heights, slopes = posterior.value_and_gradient(point[None])
+    return posterior.log_density(point + np.diag(1e-3 * width * np.sign(slopes[0]))) < heights[0] - 0.1
 
 
 def _laplace(posterior: Posterior, point: np.ndarray, steps: np.ndarray) -> Ellipse | None:

@@ -86,7 +86,7 @@ class Mode:
     misfit: float  # standard deviation of the log weights: 0 if the density is normal
     typical: np.ndarray  # a few points that could be draws, to start chains from
     smooth: bool = True  # otherwise the approximation is from moments, as at a wall, not from curvature
-    walled: bool = False  # the density drops to zero within its reach
+    walled: bool = False  # the density drops to zero, or jumps, within its reach
     rare: bool = False  # the search reached it only once
 
     @cached_property

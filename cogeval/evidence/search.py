@@ -11,12 +11,13 @@ from cogeval.evidence.approximation import along_wall, broad_mode, matched_mode,
 from cogeval.evidence.climbing import Ends, climb
 from cogeval.evidence.modes import NEGLIGIBLE, NOTABLE, mixture_of, shares_of
 from cogeval.evidence.problem import Mode, Posterior
-from cogeval.evidence.symmetry import Group, best_product, is_symmetry, matching, moves
+from cogeval.evidence.symmetry import MAX_ORDER, Group, best_product, is_symmetry, matching, separates
 
 HESSIAN_LIMIT = 1500  # parameters
 BROAD_LIMIT = 64  # parameters
 REACHES = (2, 2, 2, 6, 20, 100)  # each gives two opposite starting points within this distance of zero
 MAX_MODES = 1000
+MAX_COMPARED = 12  # modes of about its height that a point is compared with
 MAX_FAILURES = 3  # a round's climbs that are looked at closely and prove to be no mode
 FAR_BELOW = 30  # log units, plus 10 for each parameter, which is more than a mode's volume makes up for
 # Of the way from the end of a climb to a mode. A narrow peak's valley lies close to it.
@@ -132,6 +133,8 @@ class _Search:
         self.posterior, self.spread, self.rng = posterior, spread, rng
         self.modes: list[Mode] = []
         self.heights: list[float] = []
+        self.keys: list[float] = []
+        self.view = np.random.default_rng(0).standard_normal(len(spread)) / spread
         self.families: list[int] = []
         self.hits: list[int] = []  # for each family, the climbs from random starts that reached it
         self.group = Group.trivial()
@@ -170,16 +173,19 @@ class _Search:
         heights = density(np.array([mode.point for mode in heavy]))
         twins = np.argwhere(np.triu(np.abs(heights[:, None] - heights) < 1e-3, 1))[:32]
         checks = np.concatenate([elsewhere, *(mode.typical[:4] for mode in [top, *others[:16]])])
-        for candidates in (swapped, [matching(heavy[i], heavy[j]) for i, j in twins]):
+        matched = [matching(heavy[i], heavy[j]) for i, j in twins]
+        for candidates, limit in ((swapped, MAX_ORDER), (matched, MAX_MODES)):
             exact = [
                 matrix
                 for matrix in candidates
-                if any(moves(matrix, mode) for mode in heavy) and is_symmetry(density, matrix, checks)
+                if any(separates(density, matrix, m) for m in heavy) and is_symmetry(density, matrix, checks)
             ]
             if exact:
-                self.group = Group.generated([*self.group.generators, *exact], len(top.point)) or self.group
+                maps = [*self.group.generators, *exact]
+                self.group = Group.generated(maps, len(top.point), limit) or self.group
         self._merge_copies()
-        near = Group.generated(swapped[: len(self.swaps)], len(top.point))
+        apart = [matrix for matrix in swapped if separates(density, matrix, top)]
+        near = Group.generated(apart[: len(self.swaps)], len(top.point))
         if near and len(near) > len(self.group):
             for k in np.flatnonzero(shares_of(self.modes) > NOTABLE / 10):
                 if self.families[k] not in self.expanded:
@@ -227,13 +233,21 @@ class _Search:
             self.hits.append(0)
         self.modes.append(mode)
         self.heights.append(height)
+        self.keys.append(self._key(self.group.copies(mode.point)))
         self.families.append(family)
         return len(self.modes) - 1
+
+    def _key(self, images: np.ndarray) -> float:
+        """A number that copies share, and other modes hardly ever."""
+        return float((images @ self.view).max())
 
     def _known(self, point: np.ndarray, height: float, *, smooth: bool = True) -> int | None:
         """The mode that the point, or a copy of it, is at."""
         alike = np.flatnonzero(np.abs(np.array(self.heights) - height) < (0.6 if smooth else np.inf))
         images = self.group.copies(point)
+        if len(alike) > MAX_COMPARED:
+            gaps = np.abs(np.array(self.keys)[alike] - self._key(images))
+            alike = alike[np.argsort(gaps)[:MAX_COMPARED]]
         return next((int(k) for k in alike if self.modes[k].squared_radii(images).min() < 1), None)
 
     def _uphill(self, point: np.ndarray, height: float) -> int | None:
@@ -250,7 +264,7 @@ class _Search:
 
     def _merge_copies(self) -> None:
         found = list(zip(self.modes, self.heights, self.families, strict=True))
-        self.modes, self.heights, self.families = [], [], []
+        self.modes, self.heights, self.keys, self.families = [], [], [], []
         for mode, height, family in found:
             known = self._known(mode.point, height, smooth=mode.smooth)
             if known is None:

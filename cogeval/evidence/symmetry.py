@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from cogeval.evidence.problem import LogDensity, Mode
 
 MAX_ORDER = math.factorial(8)
+MIN_VALLEY = 1.0  # log units
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Group:
         return cls([], np.zeros(1, int), np.zeros(1, int), [])
 
     @classmethod
-    def generated(cls, maps: Iterable[np.ndarray], dimension: int) -> "Group | None":
-        """None if it has more than MAX_ORDER elements."""
+    def generated(cls, maps: Iterable[np.ndarray], dimension: int, limit: int = MAX_ORDER) -> "Group | None":
+        """None if it has more than `limit` elements."""
         # Elements are told apart by where they take a point that none of them fixes.
         point, *views = np.random.default_rng(0).standard_normal((4, dimension))
 
@@ -51,7 +52,7 @@ class Group:
                     images = np.concatenate([images, moved[list(new.values())]])
                     parents += [first + row for row in new.values()]
                     last += [k] * len(new)
-                    if len(images) > MAX_ORDER:
+                    if len(images) > limit:
                         return None
         return cls(generators, np.array(parents), np.array(last), batches)
 
@@ -101,7 +102,7 @@ def best_product(log_density: LogDensity, parts: Sequence[np.ndarray], mode: Mod
         images = np.concatenate([images, images @ part.T])
     heights, radii = log_density(images), mode.squared_radii(images)
     # The offset makes a far copy beat a near one where neither loses anything.
-    losses = (np.abs(heights[0] - heights) + 1e-6) / radii
+    losses = (np.abs(heights[0] - heights) + 1e-6) / (radii + 1e-100)
     losses[mode.squared_radii(images - images[0] + mode.point) < 1] = np.inf
     best = int(np.argmin(losses))
     if not losses[best] < 0.2:  # 1/2 within the mode's own normal approximation
@@ -110,10 +111,21 @@ def best_product(log_density: LogDensity, parts: Sequence[np.ndarray], mode: Mod
     return np.linalg.multi_dot([np.eye(len(mode.point)), *chosen])
 
 
+def exchanges(
+    log_density: LogDensity, swaps: Iterable[Sequence[np.ndarray]], points: np.ndarray
+) -> list[np.ndarray]:
+    """The products of the `swaps` that leave the density unchanged at the points. No mode is needed."""
+    probe = Mode(points[0], 1e-3 * np.eye(points.shape[1]), 0.0, 0.0, points)
+    products = (best_product(log_density, parts, probe) for parts in swaps)
+    return [m for m in products if m is not None and is_symmetry(log_density, m, points)]
+
+
 def is_symmetry(log_density: LogDensity, matrix: np.ndarray, points: np.ndarray) -> bool:
     before, after = log_density(np.concatenate([points, points @ matrix.T])).reshape(2, -1)
     return bool(np.isclose(before, after, rtol=1e-10, atol=1e-5).all())
 
 
-def moves(matrix: np.ndarray, mode: Mode) -> bool:
-    return bool(mode.squared_radii(mode.point[None] @ matrix.T)[0] > special.chdtri(1, 0.3))
+def separates(log_density: LogDensity, matrix: np.ndarray, mode: Mode) -> bool:
+    """Whether a valley lies between the mode and its image. If not, chains need no help to cover both."""
+    path = log_density(np.linspace(mode.point, matrix @ mode.point, 9))
+    return bool(path.min() < path[0] - MIN_VALLEY)

@@ -12,10 +12,12 @@ import stanio
 
 from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
+from cogeval.evidence.approximation import mode_of_draws
 from cogeval.evidence.diagnostics import diagnose
 from cogeval.evidence.modes import NEARLY_NORMAL, notable
 from cogeval.evidence.problem import Draws, Mode
-from cogeval.evidence.search import HESSIAN_LIMIT, Landscape, explore, modes_from, random_starts
+from cogeval.evidence.search import HESSIAN_LIMIT, Landscape, box_points, explore, modes_from, random_starts
+from cogeval.evidence.symmetry import exchanges, separates
 from cogeval.stan.density import Operation, serve
 from cogeval.stan.labels import label_swaps
 from cogeval.stan.sampler import Chain, Run, Sampler
@@ -121,7 +123,19 @@ class StanPosterior:
             return modes_from(self, self._usable_starts(rng), rng)
         constrain = partial(self._server.call, Operation.PARAMETERS)
         swaps = partial(label_swaps, self.names, self.dimension, constrain, self.unconstrain)
-        return explore(self, self._prior_points, swaps, rng)
+        found = explore(self, self._prior_points, swaps, rng)
+        if found.modes or self.dimension > HESSIAN_LIMIT:
+            return found
+        # A hierarchical mixture may have no maximum, and yet copies. A pilot chain finds one of them.
+        if symmetries := exchanges(self.log_density, swaps(), self._usable_starts(rng)):
+            start = self._start(self._usable_starts(rng))
+            pilot = Chain(start, np.ones(self.dimension), warmup=500, adapt_metric=True)
+            mode = mode_of_draws(
+                self, self._sampler.run([pilot], 200, int(rng.integers(2**30))).draws.points[0]
+            )
+            if symmetries := [matrix for matrix in symmetries if separates(self.log_density, matrix, mode)]:
+                return Landscape([mode], symmetries)
+        return found
 
     def _prior_points(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if self._prior_draws is None:
@@ -177,9 +191,9 @@ class StanPosterior:
         starts = np.reshape([] if self._starts is None else self._starts, (-1, self.dimension))
         starts = starts[np.isfinite(self.log_density(starts))]
         if not len(starts):
-            starts = self._prior_points(128, rng)
+            starts = np.concatenate([self._prior_points(32, rng), box_points(4, self.dimension, rng)])
             heights = self.log_density(starts)
-            starts = starts[np.argsort(-heights)[: min(4, np.isfinite(heights).sum())]]
+            starts = starts[np.argsort(-heights)[: min(8, np.isfinite(heights).sum())]]
         if not len(starts):
             starts = random_starts(self, rng, least=4)
         if not len(starts):

@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from cogeval.evidence.methods import Settings, estimate
 from cogeval.evidence.problem import Problem
+from cogeval.evidence.search import Landscape
 from cogeval.stan.posterior import StanPosterior
 
 MODES, LABELS = (Path(__file__).with_name("programs") / f"{name}.stan" for name in ("modes", "labels"))
@@ -109,6 +110,13 @@ def test_other_ways_to_write_labels(task, size):
     with StanPosterior(LABELS, given) as posterior:
         assert len(posterior.symmetries()) >= size - 1
     assert_near(run(given, program=LABELS), special.logsumexp(densities + priors[task]))
+
+
+def test_copies_are_counted_where_no_climb_finds_a_maximum(monkeypatch):
+    monkeypatch.setattr("cogeval.stan.posterior.explore", lambda *_: Landscape([], []))
+    y = clusters([-9, 1, 9], [-1, 0.2, 1])
+    truth = special.logsumexp(allocations(y, [0] * 3, 10)[1]) - len(y) * np.log(3)
+    assert_near(run(data(KNOWN, 3, y, 0, 10, 1)), truth)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e5])
