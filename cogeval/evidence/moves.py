@@ -13,6 +13,7 @@ import numpy as np
 from cogeval.evidence.problem import LogDensity
 from cogeval.evidence.proposal import Proposal
 
+BATCH = 2**14  # points at once, since a mixture's terms take memory for each component
 STEPS = np.array([1.0, 0.8, 0.5, 0.3, 0.15, 0.05])
 KEPT = np.sqrt(1 - STEPS**2)  # the correlation of a particle's places before and after a step
 
@@ -38,7 +39,8 @@ class Particles:
 
     def log_ratios(self, mixture: Proposal, level: float) -> np.ndarray:
         """Of likelihood times prior to the mixture's density, less `level`."""
-        return (self.values - level) + log_prior(self.points) - mixture.log_density(self.points)
+        batches = np.array_split(self.points, len(self) // BATCH + 1)
+        return (self.values - level) + np.hstack([log_prior(x) - mixture.log_density(x) for x in batches])
 
 
 @dataclass(frozen=True)

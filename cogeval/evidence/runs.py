@@ -11,13 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from cogeval.evidence.moves import Particles, draw
+from cogeval.evidence.moves import BATCH, Particles, draw
 from cogeval.evidence.problem import Estimate, Standardised
 from cogeval.evidence.scouts import STRAY, Survey
 from cogeval.evidence.tempering import Schedule, follow
 
 RUNS = 16
-BATCH = 2**14  # points in one call of the likelihood, unless a single run has more
 MAX_SPREAD = 1.0  # SD of the runs' logs; beyond it their mean rests on runs too rare to be seen
 MAX_MISMATCH = 5.0  # standard errors
 ROUGH = 2.5  # the SD, and the mismatch in logs, up to which the runs still serve to find mass
@@ -37,7 +36,8 @@ def measure(
     model: Standardised, schedule: Schedule, survey: Survey, size: int, draws: int, rng: np.random.Generator
 ) -> Measurement:
     """From RUNS runs, each of `size` particles and `draws` points from the survey's mixture."""
-    batches = [follow(model, schedule, len(runs), size, rng) for runs in _batches(size)]
+    groups = np.array_split(np.arange(RUNS), min(RUNS, math.ceil(RUNS * size / BATCH)))
+    batches = [follow(model, schedule, len(group), size, rng) for group in groups]
     logs = np.concatenate([logs for logs, _ in batches])
     found = Particles.joined([final for _, final in batches])
     centre = float(np.median(logs))
@@ -53,14 +53,16 @@ def measure(
     by_tempering = logs - level + _log_means(at_home(found).reshape(RUNS, size))
     strays = [found[ratios > STRAY]]
 
-    weights, by_importance = np.empty((RUNS, draws)), np.empty(RUNS)
-    for runs in _batches(draws):
-        points = draw(survey.mixture, len(runs) * draws, rng)
+    everywhere, home = np.empty((2, RUNS * draws))
+    for start in range(0, RUNS * draws, BATCH):
+        rows = slice(start, start + BATCH)
+        points = draw(survey.mixture, len(home[rows]), rng)
         drawn = Particles(points, model.log_likelihood(points))
-        ratios = drawn.log_ratios(survey.mixture, level)
-        weights[runs] = np.exp(np.minimum(ratios, 100)).reshape(-1, draws)
-        by_importance[runs] = _log_means((ratios + at_home(drawn)).reshape(-1, draws))
-        strays.append(drawn[ratios > cap])
+        everywhere[rows] = drawn.log_ratios(survey.mixture, level)
+        home[rows] = everywhere[rows] + at_home(drawn)
+        strays.append(drawn[everywhere[rows] > cap])
+    by_importance = _log_means(home.reshape(RUNS, draws))
+    weights = np.exp(np.minimum(everywhere, 100)).reshape(RUNS, draws)
     under = np.minimum(weights, math.exp(cap)).mean(axis=1)
 
     total = max(float(np.mean(under + over)), 1e-300)
@@ -71,10 +73,6 @@ def measure(
     estimate = Estimate(level + math.log(total), math.sqrt(variances.sum()), diagnostics=diagnostics)
     doubts = _doubts(schedule, estimate.error, by_tempering, by_importance, over.mean() / total)
     return Measurement(estimate.doubted(*doubts), variances, Particles.joined(strays))
-
-
-def _batches(size: int) -> list[np.ndarray]:
-    return np.array_split(np.arange(RUNS), min(RUNS, math.ceil(RUNS * size / BATCH)))
 
 
 def _log_means(logs: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ PILOT_SIZE = 2048
 PILOT_SHARE = 0.4  # of the budget; the first round of runs costs twice what the pilot does
 MIN_BUDGET = 500_000
 RUN_SIZE = 256
+MAX_SIZES = (2**14, 2**20)  # what memory allows a run, of particles and of importance draws
 MAX_SCORE = 37.0  # beyond it the normal's tail underflows, and so a prior's quantiles are wrong
 MAX_GROWTH = 8  # from one round to the next, as the error that asks for more is itself uncertain
 
@@ -74,9 +75,8 @@ def _in_rounds(model: Standardised, settings: Settings, rng: np.random.Generator
     schedule, draws = pilot(model, PILOT_SIZE, PILOT_SHARE * budget, rng)
     survey = Survey(draws, schedule.kernels[-1])
     seen = scout(model, survivors(model, PILOT_SIZE, rng)[1], survey.mixture, rng)
-    sizes = RUN_SIZE * np.array(
-        [1, max(8, schedule.cost // 6)]
-    )  # a run's particles, and its importance draws
+    # A run's particles, and its importance draws: more of those where tempering is costly anyway.
+    sizes = RUN_SIZE * np.array([1, max(8, schedule.cost // 6)])
     while True:
         before = counted.spent
         survey = survey.including(seen, model, rng)
@@ -88,11 +88,11 @@ def _in_rounds(model: Standardised, settings: Settings, rng: np.random.Generator
             return estimate.doubted("The posterior is too far out in the prior's tail. Use bridge sampling.")
         if estimate.error <= settings.tolerance and not estimate.reasons:
             return estimate
-        growth = np.clip(
-            3 * found.variances / settings.tolerance**2, [4 if estimate.reasons else 1, 1], MAX_GROWTH
-        )
+        # Each part grows until it has a third of the variance allowed; doubts call for more particles.
+        least = [4 if estimate.reasons else 1, 1]
+        growth = np.clip(3 * found.variances / settings.tolerance**2, least, MAX_GROWTH)
         costs = RUNS * sizes * [schedule.cost, 1]
         growth *= min(1, (budget - counted.spent - refitting) / (growth @ costs))
         if growth @ costs < 0.9 * costs.sum():
             return estimate
-        sizes = np.maximum(sizes * growth, RUN_SIZE).astype(int)
+        sizes = np.clip(sizes * growth, RUN_SIZE, MAX_SIZES).astype(int)
