@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import cogeval as ce
 from cogeval.core.errors import InputError
+from cogeval.stan.factors import Source
 
 PROGRAM = Path(__file__).with_name("priors.stan")
 CASES = [
@@ -37,6 +39,17 @@ def test_a_program_without_data_has_log_ml_zero(case):
     assert result.status == "ok"
     assert result.error < 0.011
     assert result.log_ml == pytest.approx(0, abs=4 * result.error + 1e-6)
+
+
+@pytest.mark.parametrize("case", range(1, len(CASES) + 1), ids=CASES)
+def test_the_priors_density_is_stans(case):
+    source = Source(PROGRAM, f"prior {case}", (), 0.01, 1, {"which": case})
+    with source.factors() as factors:
+        rng = np.random.default_rng(1)
+        assert factors.log_likelihood(factors.prior_draws(50, rng)) == pytest.approx(0, abs=1e-5)
+        weights = np.exp(factors.log_weight(rng.standard_normal((4000, factors.prior.explorer.size))))
+    mass = np.exp(source.audit.log_mass.value)
+    assert weights.mean() == pytest.approx(mass, rel=1e-4, abs=5 * weights.std() / 4000**0.5)
 
 
 @pytest.mark.parametrize(

@@ -32,10 +32,9 @@ class Dependence:
         real = {each.name for each in tree.data if each.type == "real" and np.size(data.get(each.name, ()))}
         settings = self.flow.data(*(part for call in roles.priors for part in call.args[1:]))
         settings -= self.flow.data(*(each.upper for each in tree.parameters))
+        times = np.concatenate([[], *(np.ravel(data[name]) for name in real & self.observed)])
         self.minima = {
-            name
-            for name in real - self.observed - settings
-            if any(_are_minima(name, data[name], data[other]) for other in real & self.observed)
+            name for name in real - self.observed - settings if _are_minima(name, data[name], times)
         }
         self.observed |= self.minima
 
@@ -98,10 +97,9 @@ class Dependence:
         return found
 
 
-def _are_minima(name: str, values: Any, observed: Any) -> bool:
+def _are_minima(name: str, values: Any, observed: np.ndarray) -> bool:
     """Whether the values are the least of the observations, in all or for each person."""
-    values, observed = np.ravel(values), np.ravel(observed)
-    positive = observed[observed > 0]  # ragged times are padded with 0 or -1
+    values, positive = np.ravel(values), observed[observed > 0]  # ragged times are padded with 0 or -1
     if not 0 < 2 * len(values) <= len(positive) or len(np.unique(positive)) < min(len(positive), 20) / 2:
         return False
     by_chance = float(f"{values.min():.0e}") == values.min() and "min" not in name.lower()  # a round number

@@ -48,11 +48,11 @@ class Interpreter:
         tree: Tree,
         data: Mapping[str, Any],
         parameters: Mapping[str, Value] | None = None,
-        most_statements: float = math.inf,
+        most_steps: float = math.inf,
     ) -> None:
         """Runs that are given another's `parameters` make the same nodes for the same expressions."""
         self.tree, self.data, self.parameters = tree, data, dict(parameters or {})
-        self.allowance = most_statements
+        self.allowance = most_steps
         self.handlers = {name[1:]: getattr(type(self), name) for name in dir(type(self)) if name[0] == "_"}
         self.failure = ""  # why a part could not be followed
         self.units: list[Unit] = []
@@ -98,6 +98,11 @@ class Interpreter:
     def given(self, name: str, value: Value) -> Value:
         return value
 
+    def spend(self, steps: int) -> None:
+        self.allowance -= steps
+        if self.allowance < 0:
+            raise UnreadableError("it is too long")
+
     def known(self, expression: Expression) -> Value:
         value = plain(self.value(expression))
         if type(value) is Node:
@@ -111,9 +116,7 @@ class Interpreter:
 
     def run(self, block: Iterable[Statement]) -> str | None:
         for statement in block:
-            self.allowance -= 1
-            if self.allowance < 0:
-                raise UnreadableError("it is too long")
+            self.spend(1)
             if jump := self.handlers[statement.kind](self, statement):
                 return str(jump)
         return None
@@ -343,6 +346,7 @@ class Interpreter:
     def applied(self, called: Expression, args: list[Value]) -> Value:
         """A built-in function, or a distribution function."""
         if called.kind == "builtin":
+            self.spend(max((a.size for a in args if type(a) is np.ndarray and a.dtype == object), default=0))
             value = library.call(called.name, *args)
             # Zero times an unknown container has no known shape either.
             return opaque() if type(value) is float and called.type.endswith(("Vector", "Matrix")) else value

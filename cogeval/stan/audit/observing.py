@@ -1,5 +1,6 @@
 """Run a program with symbols for its observations, to see which it describes, on what scale, and how."""
 
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -12,7 +13,7 @@ import numpy as np
 from cogeval.core.hashing import content_hash
 from cogeval.evidence.observations import Observations
 from cogeval.stan.audit.constants import subsets
-from cogeval.stan.audit.flow import Roles, family, named
+from cogeval.stan.audit.flow import Context, Roles, family, named, statements
 from cogeval.stan.audit.interpreter import Interpreter
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.slicing import backward_slice
@@ -37,13 +38,13 @@ from cogeval.stan.audit.symbols import (
 from cogeval.stan.audit.syntax import ADDS_TO_TARGET, Expression, Statement, UnreadableError
 
 _REDUCTIONS = ("sum", "mean", "sd", "variance", "min", "max")
-_MOST_STATEMENTS = 10**6
+_MOST_STEPS = 500_000
 _MOST_NODES = 200  # in one variate
 _ZERO = Expression("number", 0.0)
 
 
 def observation(value: Value, name: str, place: object) -> Value:
-    """An element of the data, or with no name a number that was computed from several."""
+    """Elements of the data, or with no name a number that was computed from several."""
     return value
 
 
@@ -74,7 +75,16 @@ class Observer(Interpreter):
         facts = roles.table.items()
         self.in_formulas = {n for n, own in facts if named(own, "parameter") and not named(own, "likelihood")}
         tree = backward_slice(roles.tree, self.is_root, self.pruned)
-        super().__init__(tree, data, parameters, most_statements=_MOST_STATEMENTS)
+        blocks = [tree.preparation, tree.model, *(function.body for function in tree.functions.values())]
+        parts = [
+            p for block in blocks for s, _ in statements(block, Context()) for a in s.args for p in a.walk()
+        ]
+        variates = {part.args[0] for part in parts if part.kind == "described"}
+        # An array that only ever stands whole as a variate needs no symbols for its elements.
+        self.whole = roles.plain.arrays - {
+            p.name for p in parts if p.kind == "variable" and p not in variates
+        }
+        super().__init__(tree, data, parameters, most_steps=_MOST_STEPS)
         self.attempt()
 
     def is_root(self, statement: Statement) -> bool:
@@ -94,6 +104,8 @@ class Observer(Interpreter):
     def given(self, name: str, value: Value) -> Value:
         if name not in self.symbolic:
             return value
+        if name in self.whole and np.size(value):
+            return Node(observation, (np.ravel(value), name, np.arange(np.size(value))), SEEN)
         leaves = [Node(observation, (each, name, k), SEEN) for k, each in enumerate(elements(value))]
         return np.array(leaves).reshape(np.shape(value))[()] if leaves else value
 
@@ -200,6 +212,7 @@ def _digests(variables: Mapping[str, Any]) -> dict[str, str]:
 class _Record:
     def __init__(self, run: Observer, data: Mapping[str, Any], points: Points) -> None:
         self.run, self.data, self.points = run, data, points
+        self.slope = functools.cache(self._slope)
         added = [value for values in run.summands.values() for value in values]
         mentions = [
             each.args for each in walk(added, lambda n: n.marks & OBSERVED) if each.function is _described
@@ -229,8 +242,8 @@ class _Record:
             raise UnreadableError("a variate is made of parameters and several observations")
         return node(observation, value, "", (variate,), marks=SEEN)
 
-    def slope(self, variate: Node, leaf: Node) -> Value:
-        if variate is leaf or leaf.args[2] == (variate,):
+    def _slope(self, variate: Node, leaf: Node) -> Value:
+        if variate is leaf or (not leaf.args[1] and leaf.args[2] == (variate,)):
             return 1.0
         step = 1e-6 * (abs(leaf.args[0]) or 1e-3)
         ends = [self.at(variate, {leaf: leaf.args[0] + change}) for change in (step, -step)]
@@ -243,7 +256,12 @@ class _Record:
         """A transform that loses information, such as `y > 3` or `abs(y)`, makes other data."""
         variables: dict[tuple[str, bool], list[tuple[Node, Node]]] = defaultdict(list)
         for leaf, uses in self.uses.items():
-            if len(uses) == 1 and leaf.args[1] and not units(variate := next(iter(uses))):
+            if (
+                len(uses) == 1
+                and leaf.args[1]
+                and np.isscalar(leaf.args[0])
+                and not units(variate := next(iter(uses)))
+            ):
                 variables[leaf.args[1], uses[variate]].append((leaf, variate))
         for (_, is_density), pairs in variables.items():
             if is_density:
@@ -301,7 +319,9 @@ class _Record:
             _digest(_values(self.uses), 16),
             _digests({name: _values(leaves) for name, leaves in sorted(variables.items())} | trials),
             {
-                content_hash(np.ravel(self.data[name]) + 0.0)[:8]: _digest([leaf.args[2] for leaf in leaves])
+                content_hash(np.ravel(self.data[name]) + 0.0)[:8]: _digest(
+                    np.hstack([leaf.args[2] for leaf in leaves])
+                )
                 for name, leaves in sorted(variables.items())
             },
             _digest(_values([leaf for leaf, uses in self.uses.items() if any(uses.values())])),
@@ -311,4 +331,4 @@ class _Record:
 
 
 def _values(leaves: Iterable[Node]) -> np.ndarray:
-    return np.array([leaf.args[0] for leaf in leaves], dtype=float)
+    return np.hstack([[], *(leaf.args[0] for leaf in leaves)])

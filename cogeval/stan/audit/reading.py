@@ -147,7 +147,7 @@ class Reading:
     def remarks(self) -> Iterator[str]:
         excluded = [unit for unit, bounds in self.declared.items() if bounds != self.bounds[unit]]
         if names := listing(unit.name for unit in excluded + self.constraints.observed.units):
-            yield f"The observations exclude some values of {names}. That is likelihood: nothing is scaled up."
+            yield f"The observations exclude some values of {names}. That is likelihood, and not scaled up."
         if names := listing(self.from_observations()):
             yield f"The prior on {names} depends on the observations, so only rivals that share it compare."
 

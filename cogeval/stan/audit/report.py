@@ -11,7 +11,9 @@ from cogeval.core.hashing import content_hash
 from cogeval.evidence.problem import Estimate
 from cogeval.stan.audit.constants import EXACT, Ledger
 from cogeval.stan.audit.constraints import Region
+from cogeval.stan.audit.distributions import FAMILIES
 from cogeval.stan.audit.elimination import Elimination
+from cogeval.stan.audit.masses import univariate
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.sentences import PRIOR_DATA, listing
 from cogeval.stan.audit.symbols import Site, Unit
@@ -167,6 +169,9 @@ class Report:
         heights = heights - heights[0] * is_proper
         if not own or (is_proper and np.abs(heights).max() < 1e-9):
             return f"flat on {space}"
+        if is_proper and len(own) == 1 and (call := univariate(own[0])) and call.variate is unit.entries:
+            family = next(name for name in FAMILIES if FAMILIES[name] is call.family)
+            return f"{family}({', '.join(f'{np.mean(points(arg)):.6g}' for arg in call.args)}) on {space}"
         if unit.constraint or np.isnan(heights).any():
             return f"exp({' + '.join(f'{term.weight:g} * {term.site.text}' for term in own)}) on {space}"
         logs = np.log(np.abs(points(unit.entries)))

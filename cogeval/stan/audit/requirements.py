@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cogeval.stan.audit.conditions import Clause, Extremes, both, clauses, either, reduced
+from cogeval.stan.audit.distributions import FAMILIES
 from cogeval.stan.audit.flow import Context, Flow, family, statements
 from cogeval.stan.audit.interpreter import Interpreter
 from cogeval.stan.audit.joints import square
@@ -77,13 +78,14 @@ DOMAINS: dict[str, Any] = {
 _THROWING = {"log1m", "log1p", "inv_Phi", "std_normal_qf", "log_mix"} | {
     n for n in DOMAINS if DOMAINS[n] == "d"
 }
+_STEPPED = ("step", "int_step", "fmax", "fdim", "Less", "Leq", "Greater", "Geq")
 _RANGES = {"+": (0, INF), "n": (0, INF), "p": (0, 1)}
 _TYPES = {"Ordered": "o", "PositiveOrdered": "on", "Simplex": "s", "Covariance": "d", "Correlation": "d"}
 # What always gives values of these kinds, so that it need not be run.
 _GIVES = {"exp": "+n", "square": "+n", "softmax": "+nps", "Simplex": "+nps", "Ordered": "o"}
 _GIVES |= {"PositiveOrdered": "+no", "Covariance": "d", "Correlation": "d"}
 _GIVES |= dict.fromkeys(("inv_logit", "Phi", "Phi_approx", "inv_cloglog"), "+np")
-_MOST_STATEMENTS = 100_000
+_MOST_STEPS = 200_000  # statements, and elements in vectorised operations
 
 
 class Requirements:
@@ -96,6 +98,9 @@ class Requirements:
         self.matter = set(flow.reaching(*targets))  # NaN elsewhere does no harm
         self.matter.update(part for part in flow.expressions if part.name in _THROWING)
         self.watched = {part for part in flow.expressions if self.may_fail(part)}
+        checked = [s.args[0] for s, _ in flow.statements if s.kind == "check"]
+        checked += [part.args[place] for part in self.watched for place, _ in self.doubtful(part)]
+        self.inputs = set(flow.reaching(*checked))
         self.functions: set[str] = set()
         for _ in flow.tree.functions:
             self.functions = {key for key, f in flow.tree.functions.items() if any(map(self.holds, f.body))}
@@ -106,7 +111,10 @@ class Requirements:
         self.data &= {each.name for each in flow.tree.data}
         called = {part.name for part in flow.expressions if part.kind == "builtin" and flow.varies(part)}
         self.has_kernel = any(name.startswith("gp_") for name in called)
-        self.has_zeros = any(part.kind == "builtin" for part in self.watched)
+        # Whether a density may be zero other than by underflow or outside a distribution's support.
+        self.has_zeros = any(not part.args for part in self.watched) or any(
+            (part.kind == "choice" or part.name in _STEPPED) and flow.varies(part) for part in self.inputs
+        )
 
     def gives(self, value: Expression) -> str:
         if value.kind == "index" or value.name == "sqrt":
@@ -159,7 +167,8 @@ class Requirements:
         doubtful, args = self.doubtful(value), [self.pruned(part) for part in value.args]
         if value.kind == "truncated":
             return args[0]
-        if value.kind == "density" and not (value.function and self.contains(value)):
+        is_input = value in self.inputs and (value.function or family(value) in FAMILIES)
+        if value.kind == "density" and not (is_input or (value.function and self.contains(value))):
             needed = {place + k for place, kind in doubtful for k in range(1 + (kind == "<"))}
             needed |= {0} if doubtful and family(value) == "bernoulli" else set()
             args = [a if k in needed or self.contains(value.args[k]) else ONE for k, a in enumerate(args)]
@@ -188,7 +197,7 @@ class Rejections(Interpreter):
     """`region` is where the program rejects a point with these data, each part with its cause."""
 
     def __init__(self, tree: Tree, data: Mapping[str, Any], parameters: Mapping[str, Value]) -> None:
-        super().__init__(tree, data, parameters, most_statements=_MOST_STATEMENTS)
+        super().__init__(tree, data, parameters, most_steps=_MOST_STEPS)
         self.extremes = Extremes()
         self.tests: dict[Value, str] = {}
         self.attempt()
@@ -250,4 +259,9 @@ class Rejections(Interpreter):
         return opaque()
 
     def _density(self, expression: Expression, bounds: tuple[Value, ...] = ()) -> Value:
-        return self.call(expression.function, list(map(self.value, expression.args)))
+        return self.applied(expression, list(map(self.value, expression.args)))
+
+    def applied(self, called: Expression, args: list[Value]) -> Value:
+        if called.kind == "density" and not called.function:
+            return add_up(elementwise(FAMILIES[family(called)], *args))
+        return super().applied(called, args)
