@@ -63,6 +63,7 @@ def test_densities_of_data(read, likelihood, observed):
         "vector[N] e; e[1] = y[1] - mu; for (t in 2:N) e[t] = y[t] - mu - 0.5 * e[t - 1]; e ~ normal(0, s);",
         "real lp = 0; for (i in 1:N) { if (mu > y[i]) lp += y[i] - mu; else lp += mu - y[i]; } target += lp;",
         "target += 1e6;",
+        "target += lchoose(n, k) + k * mu - n * log1p_exp(mu);",
     ],
 )
 def test_formulas_are_kept_and_mentioned(read, likelihood):
@@ -72,9 +73,10 @@ def test_formulas_are_kept_and_mentioned(read, likelihood):
     assert found.unseen
 
 
-def test_uniform_is_meant_beside_a_likelihood_by_hand(read):
-    found = read("real<lower=0, upper=5> r;", "target += k * log(r) - r - lgamma(k + 1);")
-    assert (found.log_mass.value, found.log_mass.status) == (pytest.approx(log(5)), "ok")
+@pytest.mark.parametrize("upper", [2, 5])  # the first is n!
+def test_uniform_is_meant_beside_a_likelihood_by_hand(read, upper):
+    found = read(f"real<lower=0, upper={upper}> r;", "target += n * log(r) - r - lgamma(n + 1);")
+    assert (found.log_mass.value, found.log_mass.status) == (pytest.approx(log(upper)), "ok")
 
 
 def test_a_learning_model_with_its_likelihood_by_hand(write):

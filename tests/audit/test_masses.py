@@ -41,6 +41,12 @@ BOUNDS = [
         "b[1] ~ cauchy(0, 1); b[2, 2:] ~ exponential(1); b[2][1] ~ gamma(1, 1);",
         3 * HALF,
     ),
+    (
+        "matrix<lower=0>[2, 2] b;",
+        """int i = 0; for (v in b) { i += 1; if (i == 2) v ~ normal(0, 1); }
+        b[:, 1] ~ gamma(2, 1); b[2, 2] ~ gamma(2, 1);""",
+        HALF,
+    ),
     ("vector<lower=0>[K] b;", "for (v in b) v ~ normal(0, 1);", 3 * HALF),
     ("vector<lower=0>[K] b;", "b[{1, 3}] ~ normal(0, 1); segment(b, 2, 1) ~ exponential(1);", 2 * HALF),
     ("vector<lower=0>[off] b;", "b ~ normal(0, 1);", 0),
@@ -204,6 +210,9 @@ FORMULAS = [
         3 * HALF,
     ),
     (MU, "target += log_mix(0.3, normal_lpdf(mu | 7, 0.001), -0.5 * mu^2);", log(0.3 + 0.7 * exp(ROOT))),
+    (S, "target += log_sum_exp(normal_lpdf(s | 0, 1), exponential_lpdf(s | 2)) - log(2);", log(0.75)),
+    (S, "s ~ normal(0, 1); target += log(2); if (s < 1) target += negative_infinity();", log(2 * phi(-1))),
+    (MU, "if (mu < 1) target += negative_infinity(); target += -mu;", -1),
     (S, "target += log_mix(0.5, normal_lpdf(s | 0, 1), normal_lpdf(s | 0, 9));", HALF),
     (
         "vector[K] b; real<lower=0, upper=1> w;" + TAU,

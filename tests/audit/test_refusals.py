@@ -93,7 +93,6 @@ DOUBTED = [
     ("unit_vector[3] u;", "target += 2 * u[1];", {}),
     ("real<lower=0, upper=5> s;", "target += -s / s0; y ~ normal(0, s);", {}),
     ("real<lower=0, upper=max(y)> s;", "target += -log(max(y)); y ~ normal(0, s);", {}),
-    ("real<lower=0, upper=2> r;", "target += n * log(r) - r - lgamma(n + 1);", {}),
     (MU, "mu ~ normal(0, 1);", {"derived": "real v = lower_bound_jacobian(mu, 0);"}),
     ("tuple(real, real) t;", "t.1 ~ normal(0, 1);", {}),
     (S, "real v = s; while (v > 1) v /= 2; v ~ normal(0, 1);", {}),

@@ -229,7 +229,9 @@ class _Scope:
 
     def for_each(self, name: str, values: Expression, body: tuple[Statement, ...]) -> Statement:
         if values.type == "UMatrix":
-            values = _builtin("to_vector", (values,), "UVector")
+            values = _builtin(
+                "to_vector", (_builtin("Transpose", (values,), "UMatrix"),), "UVector"
+            )  # by rows
         counter = Expression("variable", f"{name}'s place", type="UInt")
         element = Expression("index", "", (values, counter))
         fetch = Statement("assign", name, (element, Expression("variable", name)))

@@ -20,6 +20,7 @@ from cogeval.stan.audit.symbols import Site, Unit
 from cogeval.stan.audit.terms import Term, summed
 
 REMEDY = f"To settle it, {PRIOR_DATA}."
+_SHIFT = 50  # a constant beyond it normalises nothing that people write
 
 
 class Report:
@@ -99,16 +100,21 @@ class Report:
             elif not ledger.cancel(value, site.beside or site.whose):
                 ledger.add(min(site.beside or site.whose, default=site.text), value)
         for site in ledger.cancel_any({site: constants[site] for site in loose}, self.error):
+            # Within the statement of a prior that needs a constant, it is a part of that prior.
+            if (needy := site.beside & ledger.by_name().keys()) and abs(constants[site]) < _SHIFT:
+                ledger.add(min(needy), constants[site])
+                continue
             sentence = f"The constant `{site.text}` cancels no prior's mass, so it was kept."
-            if 0 < -constants[site] / (ledger.balance or math.inf) <= 2 or (
-                site.from_outcome and ledger.balance
-            ):
+            lacking = [value for value in (ledger.balance, *ledger.by_name().values()) if value]
+            if any(0 < -constants[site] / value <= 2 for value in lacking):
                 self.doubts.append(f"{sentence} If it is meant to normalise a prior, remove it. {REMEDY}")
             elif not (found.doubts or (site.from_data and found.likelihood)):
                 self.notes.append(sentence)
         # A prior that is written with the number of observations may have a constant that uses it too.
         is_open = any(site.from_outcome for site in own.values()) and abs(ledger.balance) > EXACT
         for site in theirs:
+            if site.from_outcome and ("choose(" in site.text or "gamma(" in site.text):
+                continue  # the factorials of observed counts, which match a prior's mass only by chance
             if math.isfinite(constants[site]) and ledger.cancel(constants[site], tolerance=EXACT):
                 self.doubts.append(
                     f"The constant `{site.text}` was taken to normalise a prior, which it does exactly, but "

@@ -1,6 +1,7 @@
 """Split the density into its terms, and say what each is for."""
 
 import enum
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -78,18 +79,23 @@ def _subjects(value: Node) -> frozenset[Unit]:
     return units(*variates)
 
 
-def _summands(value: Value, outer: _Label, extremes: Extremes) -> Iterator[tuple[Value, float, _Label]]:
-    """Without the constraints, which are measured apart. That of one scalar stays a part of its formula."""
-    stack = [(value, 1.0, outer)]
+def _summands(target: list[Value]) -> Iterator[tuple[Value, float, _Label]]:
+    """Without the constraints, which are measured apart, unless one is the edge of a density's support."""
+    extremes, parts = Extremes(), (part for value in target for part, *_ in summands(value))
+    stated = {part.args[0] for part in parts if type(part) is Node and type(part.function) is Family}
+
+    def is_edge(part: Node, label: _Label) -> bool:
+        unit, *others = units(part)
+        if others or unit.constraint or unit.siblings or label.from_data or part.marks & FROM_DATA:
+            return False
+        return unit.entries not in stated and (unit.lower == -math.inf or unit.upper == math.inf)
+
+    stack = [(value, 1.0, _Label(Site("a branch on a parameter"))) for value in reversed(target)]
     while stack:
         value, factor, outer = stack.pop()
         for part, weight, label in summands(value, outer, _relabel):
-            own = units(part)
-            is_scalar = len(own) == 1 and not any(unit.constraint or unit.siblings for unit in own)
-            is_edge = label.variate is not None or (
-                is_scalar and not (label.from_data or part.marks & FROM_DATA)
-            )
-            if not own or is_edge or (allowed := extremes.where_allowed(part)) is part:
+            allowed = part if label.variate is not None or not units(part) else extremes.where_allowed(part)
+            if allowed is part or is_edge(part, label):
                 yield part, factor * weight, label
             else:
                 stack.append((allowed, factor * weight, label))
@@ -99,19 +105,17 @@ def split(target: Iterable[Value]) -> tuple[list[Term], dict[Site, float]]:
     """The terms that are not plainly the likelihood, and the constants outside any density."""
     weights: dict[tuple[Value, bool, Node | None], Term] = {}
     constants: dict[Site, float] = defaultdict(float)
-    extremes = Extremes()
-    for value in target:
-        for part, weight, label in _summands(value, _Label(Site("a branch on a parameter")), extremes):
-            marks = part.marks if type(part) is Node else 0
-            if marks & OBSERVED and not marks & DENSITY:
-                continue
-            from_data = label.from_data or bool(marks & (FROM_DATA | OBSERVED))
-            if label.variate is None and not units(part):
-                constants[label.site] += weight * evaluate(part)
-            elif found := weights.get(key := (part, from_data, label.variate)):
-                found.weight += weight
-            else:
-                weights[key] = _term(part, weight, label, Role.DATA if from_data else Role.PRIOR)
+    for part, weight, label in _summands(list(target)):
+        marks = part.marks if type(part) is Node else 0
+        if marks & OBSERVED and not marks & DENSITY:
+            continue
+        from_data = label.from_data or bool(marks & (FROM_DATA | OBSERVED))
+        if label.variate is None and not units(part):
+            constants[label.site] += weight * evaluate(part)
+        elif found := weights.get(key := (part, from_data, label.variate)):
+            found.weight += weight
+        else:
+            weights[key] = _term(part, weight, label, Role.DATA if from_data else Role.PRIOR)
     return [term for term in weights.values() if term.weight], constants
 
 
