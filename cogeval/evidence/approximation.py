@@ -8,12 +8,14 @@ from scipy import special
 
 from cogeval.evidence.climbing import climb
 from cogeval.evidence.fitting import normal_fit
+from cogeval.evidence.modes import NEARLY_NORMAL
 from cogeval.evidence.problem import Mode, Posterior
 from cogeval.evidence.proposal import Ellipse, log_student, triangular
 
 PROBES = 256
 MATCHING_LIMIT = 60  # parameters; in more, weighted moments are too noisy
 MATCHING_ROUNDS = 12
+ROUNDING = 1e-9  # relative width below which a jump is rounding error
 MIN_EFFECTIVE = 0.1  # share of the probes, for a fit that no curvature vouches for
 
 
@@ -71,7 +73,7 @@ def matched_mode(
 ) -> Mode | None:
     """For a maximum at a wall or a jump: the mean and covariance by adaptive importance sampling."""
     dimension = len(point)
-    if dimension > MATCHING_LIMIT:
+    if dimension > MATCHING_LIMIT or (width < ROUNDING * np.abs(point)).any():
         return None
     ellipse, size, settled = Ellipse.of(point, np.diag(width)), PROBES + 40 * dimension, 0
     for _ in range(MATCHING_ROUNDS):
@@ -92,7 +94,10 @@ def matched_mode(
         if settled == 3:
             break
     mode = _weighed(posterior, ellipse, rng, smooth=False)
-    return mode and replace(mode, walled=mode.walled or bool(_blocked(posterior, point, width).any()))
+    if mode and (mode.walled or _blocked(posterior, point, width).any()):
+        return replace(mode, walled=True)
+    # Climbs stall in a funnel's neck too, which a normal fits badly.
+    return mode if mode and mode.misfit < NEARLY_NORMAL and settled == 3 else None
 
 
 def broad_mode(
@@ -114,16 +119,18 @@ def broad_mode(
         if np.std((heights + (standard**2).sum(axis=1) / 2)[usable]) < 0.1:
             ellipse = before
             break
-    factor = np.diag(ellipse.root) if ellipse.root.ndim == 1 else triangular(ellipse.root)
-    return _weighed(posterior, Ellipse.of(ellipse.centre, factor), rng, smooth=False)
+    return _weighed(posterior, Ellipse.of(ellipse.centre, triangular(ellipse.root)), rng, smooth=False)
 
 
 def mode_of_draws(posterior: Posterior, points: np.ndarray) -> Mode:
-    """Where a chain has settled, for a density without a maximum. Its mass is rough, its misfit unknown."""
-    ellipse = Ellipse.of(points.mean(axis=0), np.diag(points.std(axis=0) + 1e-100))
+    """Where chains have settled, for a density that its maxima describe badly. The mass is rough."""
+    ellipse = normal_fit(points, None)
     heights = log_student(ellipse.squared_radii(points), points.shape[1], math.inf) - ellipse.log_volume
-    log_mass = float(np.median(posterior.log_density(points) - heights))
-    return Mode(ellipse.centre, ellipse.root, log_mass, math.inf, points, smooth=False)
+    ratios = posterior.log_density(points) - heights
+    typical = points[:: 1 + len(points) // PROBES]
+    return Mode(
+        ellipse.centre, triangular(ellipse.root), float(np.median(ratios)), ratios.std(), typical, False
+    )
 
 
 def _blocked(posterior: Posterior, point: np.ndarray, width: np.ndarray) -> np.ndarray:

@@ -12,10 +12,19 @@ import numpy as np
 from scipy import special
 
 from cogeval.core.seeds import derive_seed
+from cogeval.evidence.approximation import mode_of_draws
 from cogeval.evidence.diagnostics import diagnose
 from cogeval.evidence.fitting import normal_fit
 from cogeval.evidence.importance import importance_around
-from cogeval.evidence.modes import NEARLY_NORMAL, NEGLIGIBLE, mixture_of, notable, shares_of, unfinished
+from cogeval.evidence.modes import (
+    FAR_FROM_NORMAL,
+    NEARLY_NORMAL,
+    NEGLIGIBLE,
+    mixture_of,
+    notable,
+    shares_of,
+    unfinished,
+)
 from cogeval.evidence.problem import Chains, Draws, Estimate, LogDensity, Mode, Posterior, Settings
 from cogeval.evidence.proposal import Proposal
 from cogeval.evidence.sequential import bridge_until_precise, first_draws
@@ -24,6 +33,7 @@ MAX_BRIDGED = 8
 HEAVY = 0.1  # share of the mass from which a basin always gets chains of its own
 SLIGHT = 1e-5  # share of the mass below which one batch of importance sampling is enough
 MIN_KEPT = 0.2  # share of its chains' draws that must fall within a basin
+PILOT_RHAT = 1.2
 MAX_OCCUPANCY_ERROR = 0.05
 # Added to the log density outside a basin. Were it infinite, the edge would excuse divergences as walls do.
 OUTSIDE = -1e4
@@ -42,7 +52,7 @@ def bridge_basins(
 ) -> Estimate:
     """Bridge the heaviest basins one by one, until importance sampling serves for all the rest."""
     found = posterior.modes()
-    modes = notable(found, NEGLIGIBLE)
+    modes = notable(found if unfinished(found) else _piloted(posterior, chains, settings, seed), NEGLIGIBLE)
     if len(modes) < 2:
         draws = first_draws(chains, posterior.dimension, settings, seed)
         estimate = bridge_until_precise(
@@ -94,6 +104,29 @@ def bridge_basins(
         if last or not _is_poor(light, allowed):
             break
     return Estimate.summed([*parts, light]).doubted(*unfinished(found))
+
+
+def _piloted(posterior: Posterior, chains: Chains, settings: Settings, seed: int) -> list[Mode]:
+    """The modes, with those that are far from normal described by pilot chains instead.
+
+    In a hierarchical model the draws lie far from the maximum, where a normal fit misses nearly all the mass.
+    """
+    modes = list(posterior.modes())
+    rivals = [m for m in modes if m.log_mass + m.misfit > modes[0].log_mass + math.log(SLIGHT)]
+    poor = [mode for mode in rivals if mode.misfit > FAR_FROM_NORMAL and not mode.walled]
+    for k, mode in enumerate(poor[:MAX_BRIDGED] if len(rivals) > 1 else []):
+        chains.start_in(mode)
+        draws = first_draws(chains, posterior.dimension, settings, derive_seed(seed, "pilot", k))
+        if diagnose(draws)[0]["rhat"] < PILOT_RHAT:
+            settled = mode_of_draws(posterior, draws.points.reshape(-1, posterior.dimension))
+            others = [other for other in modes if other is not mode and other.misfit <= FAR_FROM_NORMAL]
+            others += [other for other in modes if other not in posterior.modes()]
+            if not others or (_cores(settled.typical, others) >= 0).mean() < 0.5:
+                modes[modes.index(mode)] = replace(settled, smooth=mode.smooth)
+    modes.sort(key=lambda mode: -mode.log_mass)
+    if poor and len(rivals) > 1:
+        chains.start_in(modes[0])
+    return modes
 
 
 def _is_poor(part: Estimate, allowed: Settings) -> bool:

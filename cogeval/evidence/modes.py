@@ -13,6 +13,7 @@ MAX_COVERED = 8
 NOTABLE = 0.01  # share of the mass
 NEGLIGIBLE = 1e-7
 NEARLY_NORMAL = 1.0  # the misfit below which a mode's approximation serves as a metric or a proposal
+FAR_FROM_NORMAL = 3.0
 
 
 def shares_of(modes: Sequence[Mode]) -> np.ndarray:

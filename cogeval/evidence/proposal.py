@@ -47,6 +47,8 @@ def _times(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def triangular(root: np.ndarray) -> np.ndarray:
     """The Cholesky factor of root root'."""
+    if root.ndim == 1:
+        return np.diag(root)
     lower = np.linalg.qr(root.T).R.T
     return lower * np.sign(np.diag(lower))
 

@@ -14,7 +14,7 @@ from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.approximation import mode_of_draws
 from cogeval.evidence.diagnostics import diagnose
-from cogeval.evidence.modes import NEARLY_NORMAL, notable
+from cogeval.evidence.modes import FAR_FROM_NORMAL, NEARLY_NORMAL, notable
 from cogeval.evidence.problem import Draws, Mode
 from cogeval.evidence.search import HESSIAN_LIMIT, Landscape, box_points, explore, modes_from, random_starts
 from cogeval.evidence.symmetry import exchanges, separates
@@ -175,7 +175,7 @@ class StanPosterior:
 
     def _new_chain(self, mode: Mode | None, rng: np.random.Generator) -> Chain:
         # A lone mode that is far from normal may be the neck of a funnel, which is no place to start.
-        if mode and (self._level < CAUTIOUS or mode.misfit < 3 * NEARLY_NORMAL or self._origin):
+        if mode and (self._level < CAUTIOUS or mode.misfit < FAR_FROM_NORMAL or self._origin):
             points, metric = rng.permutation(mode.typical), (mode.factor**2).sum(axis=1)
             if self._level == QUICK and 1 < self.dimension <= DENSE_METRIC_LIMIT:
                 metric = mode.factor @ mode.factor.T
@@ -191,7 +191,8 @@ class StanPosterior:
         starts = np.reshape([] if self._starts is None else self._starts, (-1, self.dimension))
         starts = starts[np.isfinite(self.log_density(starts))]
         if not len(starts):
-            starts = np.concatenate([self._prior_points(32, rng), box_points(4, self.dimension, rng)])
+            # Not the overdispersed half, whose highest points lie deep in the neck of any funnel.
+            starts = np.concatenate([self._prior_points(32, rng)[:16], box_points(4, self.dimension, rng)])
             heights = self.log_density(starts)
             starts = starts[np.argsort(-heights)[: min(8, np.isfinite(heights).sum())]]
         if not len(starts):
