@@ -74,8 +74,10 @@ def stan_problem(
     ) -> tuple[Problem, Source]:
         digest = content_hash(text.hash, values, switched)
         source = Source(text.path, digest, tuple(improper), tolerance, seed, values, switched)
-        draws = source.dispersed_draws if source.audit.prior else None
-        sampled = partial(posterior, text.path, values, prior_draws=draws)
+        sampled = partial(posterior, text.path, values)
+        if prior := source.audit.prior:
+            rejects = bool(prior.constraints.prior.causes or prior.constraints.observed.causes)
+            sampled = partial(sampled, prior_draws=source.dispersed_draws, is_constrained=rejects)
         return Problem(name, labels, "", sampled, standardised=source.standardised), source
 
     problem, source = problem_of(values, posterior)

@@ -46,7 +46,7 @@ def smooth_mode(
 ) -> Mode | None:
     """Laplace's approximation, or None where the point is no smooth maximum (a wall, a funnel's neck)."""
     ellipse = _laplace(posterior, point, 1e-3 * width)
-    if ellipse is None:
+    if ellipse is None or not np.isfinite(posterior.log_density(ellipse.centre[None])[0]):
         return None
     for _ in range(8):
         # At a kink, a short step sees a sharp bend. Over one standard deviation the density must fall.

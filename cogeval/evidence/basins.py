@@ -39,14 +39,6 @@ MAX_OCCUPANCY_ERROR = 0.05
 OUTSIDE = -1e4
 
 
-def nuts_bridge(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
-    return bridge_basins(posterior, posterior, settings, seed, warp=False)
-
-
-def nuts_warp3(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
-    return bridge_basins(posterior, posterior, settings, seed, warp=True)
-
-
 def bridge_basins(
     posterior: Posterior, chains: Chains, settings: Settings, seed: int, *, warp: bool
 ) -> Estimate:

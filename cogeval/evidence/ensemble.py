@@ -1,4 +1,4 @@
-"""The bridge on draws from emcee, an MCMC sampler that shares nothing with NUTS but the density."""
+"""Draws from emcee, an MCMC sampler that shares nothing with NUTS but the density."""
 
 import math
 
@@ -6,22 +6,21 @@ import emcee
 import numpy as np
 
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.basins import bridge_basins
-from cogeval.evidence.problem import Draws, Estimate, Mode, NotApplicableError, Posterior, Settings
+from cogeval.evidence.problem import Draws, Mode, Posterior
 from cogeval.evidence.search import random_starts
 
-MAX_DIMENSION = 25
 WALKERS = 100
+MAX_ROUNDS = 20  # of warming up, while the walkers still climb
 
 
-class _Ensembles:
-    """Independent ensembles, each standing for one chain, since the walkers of one are not independent."""
+class Ensembles:
+    """Implements `Chains`. A whole ensemble stands for one chain, since its walkers are not independent."""
 
-    def __init__(self, posterior: Posterior) -> None:
-        self.posterior = posterior
+    def __init__(self, posterior: Posterior, mode: Mode | None, starts: np.ndarray | None = None) -> None:
+        """The walkers begin in the mode, or else at the starts, or else at random."""
+        self.posterior, self.mode, self.starts = posterior, mode, starts
         self.thin = 2 + 2 * posterior.dimension  # near the autocorrelation time of these moves
         self.states: list[emcee.State] = []
-        self.mode = next(iter(posterior.modes()), None)
 
     def start_in(self, mode: Mode) -> None:
         self.mode, self.states = mode, []
@@ -49,17 +48,21 @@ class _Ensembles:
 
     def _warm_up(self, seed: int) -> emcee.State:
         rng = np.random.default_rng(seed)
-        pool = self.mode.typical if self.mode else random_starts(self.posterior, rng, least=8)[:4]
+        pool = self.mode.typical if self.mode else self.starts
+        pool = random_starts(self.posterior, rng, least=8)[:4] if pool is None else pool
         walkers = rng.choice(pool, WALKERS, replace=len(pool) < WALKERS)
-        walkers = walkers + 1e-3 * pool.std(axis=0) * rng.standard_normal(walkers.shape)
-        start = emcee.State(walkers, random_state=np.random.RandomState(seed).get_state())
-        steps = self.thin * (20 if self.mode else 100)
-        return self._sampler().run_mcmc(start, steps, store=False, skip_initial_state_check=True)
-
-
-def emcee_bridge(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
-    if posterior.dimension > MAX_DIMENSION:
-        raise NotApplicableError(
-            f"emcee mixes too slowly above {MAX_DIMENSION} parameters; this model has {posterior.dimension}."
-        )
-    return bridge_basins(posterior, _Ensembles(posterior), settings, seed, warp=False)
+        moved = walkers + 1e-3 * pool.std(axis=0) * rng.standard_normal(walkers.shape)
+        walkers = np.where(np.isfinite(self.posterior.log_density(moved))[:, None], moved, walkers)
+        state = emcee.State(walkers, random_state=np.random.RandomState(seed).get_state())
+        steps, level = self.thin * (10 if self.mode else 50), -math.inf
+        spread = math.sqrt(self.posterior.dimension / 2)  # of the log density, in a normal posterior
+        for _ in range(MAX_ROUNDS):
+            state = self._sampler().run_mcmc(state, steps, store=False, skip_initial_state_check=True)
+            before, level = level, float(np.median(state.log_prob))
+            # A walker that was left far behind would stay there.
+            lost = state.log_prob < level - 8 * spread - 5
+            others = rng.choice(np.flatnonzero(~lost), lost.sum())
+            state.coords[lost], state.log_prob[lost] = state.coords[others], state.log_prob[others]
+            if level < before + spread / 3 and not lost.any():
+                break
+        return state

@@ -61,9 +61,9 @@ def _smc(problem: Problem, settings: Settings, seed: int) -> Estimate:
 
 
 METHODS: dict[str, Method] = {
-    "bridge": _on_posterior("basins", "nuts_bridge"),
-    "warp3": _on_posterior("basins", "nuts_warp3"),
-    "emcee": _on_posterior("ensemble", "emcee_bridge"),
+    "bridge": _on_posterior("samplers", "nuts_bridge"),
+    "warp3": _on_posterior("samplers", "nuts_warp3"),
+    "emcee": _on_posterior("samplers", "emcee_bridge"),
     "importance": _on_posterior("importance", "laplace_importance"),
     "grid": _grid,
     "nested": _nested,

@@ -16,6 +16,7 @@ from cogeval.evidence.approximation import mode_of_draws
 from cogeval.evidence.diagnostics import diagnose
 from cogeval.evidence.modes import FAR_FROM_NORMAL, NEARLY_NORMAL, notable
 from cogeval.evidence.problem import Draws, Mode
+from cogeval.evidence.samplers import mode_within_walls
 from cogeval.evidence.search import HESSIAN_LIMIT, Landscape, box_points, explore, modes_from, random_starts
 from cogeval.evidence.symmetry import exchanges, separates
 from cogeval.stan.density import Operation, serve
@@ -36,7 +37,7 @@ class StanPosterior:
 
     The search for modes begins at the unconstrained points `starts`, or among `prior_draws`, which gives so
     many rows of constrained values in the order of `names`. `seed` feeds that search and any `_rng` in the
-    program.
+    program. A program `is_constrained` if it is known to reject part of its prior.
     """
 
     def __init__(
@@ -46,9 +47,10 @@ class StanPosterior:
         *,
         starts: np.ndarray | None = None,
         prior_draws: Callable[[int, np.random.Generator], np.ndarray] | None = None,
+        is_constrained: bool = False,
         seed: int = 1,
     ) -> None:
-        self._prior_draws = prior_draws
+        self._prior_draws, self._is_constrained = prior_draws, is_constrained
         self._path, self._data, self._starts, self._seed = path, data, starts, seed
         self._chains: list[Chain] = []
         self._origin: Mode | None = None
@@ -126,6 +128,10 @@ class StanPosterior:
         found = explore(self, self._prior_points, swaps, rng)
         if found.modes or self.dimension > HESSIAN_LIMIT:
             return found
+        if self._is_constrained:
+            starts = self._prior_points(2048, rng)
+            if mode := mode_within_walls(self, starts[np.isfinite(self.log_density(starts))], rng):
+                return Landscape([mode], [])
         # A hierarchical mixture may have no maximum, and yet copies. A pilot chain finds one of them.
         if symmetries := exchanges(self.log_density, swaps(), self._usable_starts(rng)):
             start = self._start(self._usable_starts(rng))

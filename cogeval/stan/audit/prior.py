@@ -84,4 +84,9 @@ class ProgramPrior:
             batch = sampler.draw(scores)
             return self.penalty(batch) + sampler.log_weight(batch)
 
-        return particles(Standardised(sampler.size, log_weight), seed)
+        found = particles(Standardised(sampler.size, log_weight), seed)
+        if not len(found):
+            raise InputError(
+                f"No values of {self.constraints.prior.names} were found that the program allows."
+            )
+        return found
