@@ -62,7 +62,7 @@ def _defended(mixture: Proposal, draws: Particles) -> Proposal:
         np.vstack([part.root.T, part.centre - centre]) * math.sqrt(weight)
         for part, weight in zip(mixture.components, mixture.weights, strict=True)
     ]
-    whole = Ellipse.of(centre, np.linalg.qr(np.vstack(spokes), mode="r").T)
+    whole = Ellipse.of(centre, np.linalg.qr(np.vstack(spokes)).R.T)
     prior = Ellipse.of(np.zeros(dimension), np.eye(dimension))
     guards, outer = [whole, whole.scaled(1 + 3 / math.sqrt(dimension)), prior], whole
     ranked = draws.points[np.argsort(-draws.values, kind="stable")]

@@ -117,7 +117,7 @@ class Chains:
     def move(self, odds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """One Metropolis step each. Returns which of STEPS was tried, and whether it was accepted."""
         mixture, (size, dimension) = self.mixture, self.points.shape
-        tried = rng.choice(len(STEPS), size, p=odds)
+        tried = rng.choice(np.arange(len(STEPS)), size, p=odds)
         fresh = tried == 0
         labels = (self.shares < rng.random(size) * self.shares[-1]).sum(axis=0)
         labels[fresh] = rng.choice(len(mixture.weights), fresh.sum(), p=mixture.weights)
