@@ -48,10 +48,12 @@ def _summarise(log_weights: np.ndarray) -> Estimate:
     weights = np.exp(log_weights - value)
     error = float(weights.mean(axis=1).std(ddof=1)) / math.sqrt(len(weights))
     effective = weights.size / float(np.mean(weights**2))
-    estimate = Estimate(value, error, diagnostics={"draws": weights.size, "ess": effective})
     shape = 0.0
     if weights.max() > weights.size / 1000:  # the tail's shape matters only if single weights move the sum
         shape = float(array_stats.pareto_khat(weights.reshape(1, -1), r_eff=1, tail="right"))
+        # Such a tail hides about as much mass again as its largest weights hold.
+        error = math.hypot(error, np.sort(weights, axis=None)[-10:].sum() / weights.size)
+    estimate = Estimate(value, error, diagnostics={"draws": weights.size, "ess": effective})
     if not (shape < MAX_PARETO_K and effective >= MIN_EFFECTIVE):
         return estimate.doubted(
             f"A few importance weights dominate (Pareto k {shape:.2f}, effective size {effective:.0f}): "

@@ -67,9 +67,8 @@ def bridge_until_precise(
                 return estimate
             # Aim past the target, so that stopping seldom hinges on a lucky estimate of the error.
             growth = 3 if estimate.reasons else min(12, 1.25 * (estimate.error / target) ** 2)
-            # The allowance for a neck falls with draws alone.
-            more_points = not (estimate.reasons or draws.rough)
-            if per_draw == first and more_points:
+            # The allowance for a neck falls with draws alone, so points cannot stand in for them there.
+            if per_draw == first and not (estimate.reasons or draws.rough):
                 growth /= math.sqrt(LATER_POINTS_PER_DRAW / first)
             more = min(
                 math.ceil(asked * max(growth - 1, 0.25)), _budget(settings, dimension) // chains - asked
@@ -80,8 +79,10 @@ def bridge_until_precise(
                 draws.extended(sampler.sample(more, chains=settings.chains, seed=step)),
                 asked + more,
             )
-            if more_points:
-                per_draw = min(LATER_POINTS_PER_DRAW, 10 * MAX_NUMBERS / draws.points.size)
+            if not estimate.reasons:
+                per_draw = min(
+                    LATER_POINTS_PER_DRAW / (1 + draws.rough), 10 * MAX_NUMBERS / draws.points.size
+                )
 
 
 def _budget(settings: Settings, dimension: int) -> int:
