@@ -12,6 +12,7 @@ import pandas as pd
 
 import cogeval as ce
 from cogeval.core.progress import say
+from cogeval.evidence.problem import NotApplicableError
 from cogeval.stan.build import build
 from cogeval.stan.program import read_program
 
@@ -27,10 +28,11 @@ def one_program(path: Path, seed: int) -> dict[str, object]:
         try:
             result = ce.marginal_likelihood(path, path.with_suffix(".json"), method=method, seed=seed)
         except ce.CogevalError as error:
-            row[method] = "refused"
+            row[method] = "not applicable" if isinstance(error, NotApplicableError) else "refused"
             say(f"{path.stem}, {method}: {error}")
             continue
         row[method] = result.status
+        row.setdefault("default's method", result.tidy()["method"][0])
         row[f"{method} log ML"] = f"{result.log_ml:.3f} ({result.error:.3f})"
         row[f"{method} seconds"] = round(time.perf_counter() - start, 1)
         found += [result] * (result.status == "ok")
@@ -52,7 +54,7 @@ def main() -> None:
         p for p in sorted(options.folder.glob("*.stan")) if any(w in p.stem for w in options.only.split(","))
     ]
     table = pd.DataFrame([one_program(path, options.seed) for path in paths])
-    print(table.fillna("").to_markdown(index=False, disable_numparse=True))
+    print(table.astype(object).fillna("").to_markdown(index=False, disable_numparse=True))
     for method in METHODS:
         print(f"{method}: {table[method].value_counts().to_dict()}")
 

@@ -11,7 +11,7 @@ from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, Settings
 
-__all__ = ["METHODS", "Settings", "estimate", "is_independent"]
+__all__ = ["METHODS", "Settings", "estimate", "is_independent", "past_divergences"]
 
 Method = Callable[[Problem, Settings, int], Estimate]
 
@@ -84,3 +84,17 @@ def estimate(problem: Problem, method: str, settings: Settings, seed: int) -> Es
     return Estimate.summed(
         [estimate(part, method, settings, derive_seed(seed, k)) for k, part in enumerate(problems)]
     )
+
+
+def past_divergences(problem: Problem, failed: Estimate, settings: Settings, seed: int) -> Estimate | None:
+    """A reliable value by `smc` where NUTS diverged: in the prior's coordinates a funnel is non-centred."""
+    from cogeval.evidence.diagnostics import MAX_DIVERGENT
+
+    diverged = failed.diagnostics.get("divergences", 0) > MAX_DIVERGENT * failed.diagnostics.get("draws", 0)
+    if not (failed.reasons and diverged) or problem.constant.reasons:
+        return None
+    try:
+        found = estimate(problem, "smc", settings, seed)
+    except NotApplicableError:
+        return None
+    return None if found.reasons else found

@@ -13,7 +13,7 @@ from cogeval.stan.density import DensityServer, Operation
 
 DRAWS = 1024
 EXPLAINED = 128  # rejections whose messages are read
-NOTABLE = 0.01  # share of the prior; less than that widens the error
+NOTABLE = 0.05  # share of the prior. It bounds the bias, so a smaller one counts in full as error
 
 # An observation outside a density's support, and a solver that gives up.
 _HARMLESS = re.compile(

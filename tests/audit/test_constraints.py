@@ -39,6 +39,13 @@ ORDERS = [
     "target += log(a > b);",
     "1 ~ bernoulli(step(a - b));",
     "0 ~ bernoulli(a < b);",
+    "1 ~ binomial(1, step(a - b));",
+    "for (i in 1:N) if (y[i] > 0.4 && y[i] < 9) y[i] ~ normal(0, a - b);",
+    "for (i in 1:N) if (y[i] > 0.4 && y[i] < 9) y[i] ~ shifted(0, a - b);",
+    "for (i in 1:N) if (z[i] != 0) z[i] ~ categorical([a, b, 1 - a - b]');",
+    "for (i in 1:N) target += z[i] ? log(a + b) : log1m(a + b);",
+    "for (i in 1:N) target += log([a - b, 1 - a + b][g[i]]);",
+    "y[1] ~ normal(0, 1) T[10 * b - 5, 10 * a - 5];",
     "on ~ sorted(a, b);",
     'int fine = 1; for (i in 1:2) { if (a < b) { fine = 0; break; } } if (!fine) reject("order");',
     'real d = fmin(a - b, 0); if (d != 0) reject("order");',
@@ -88,6 +95,8 @@ CASES = [
     (S, "target += log_mix(0.2, normal_lpdf(s | -9, 1), normal_lpdf(s | 9, 1)); y ~ normal(0, s);", log(0.8)),
     (S + "vector[J] b;", CAUCHY + "b ~ normal(0, s);", HALF),
     (S + "real<lower=0> t;", CAUCHY + "t ~ exponential(1); for (i in 1:N) y[i] ~ shifted(t, s);", HALF),
+    ("real a, b;", "[a, b] ~ normal(0, 100); k ~ poisson(inv_logit(a) - inv_logit(b));", HALF),
+    ("real<lower=0> a, b;", "[a, b] ~ gamma(0.01, 0.01); k ~ poisson(a - b);", HALF),
     ("vector[J] s;", CAUCHY + "for (i in 1:N) y[i] ~ normal(0, s[g[i]]);", 2 * HALF),
     (
         "real<lower=0> t; vector[2] b;",
@@ -159,8 +168,11 @@ def test_priors_from_the_observations_are_described_for_rivals(read):
         describe(*scaled),
         describe(scaled[0], "t ~ beta(2, 2);" + scaled[1]),
         describe("real t;", "t ~ normal(mean(y), sd(y)); y ~ normal(t, 1);"),
+        describe("real t;", "t ~ normal(y[1], 1); y ~ normal(t, 1);"),
+        describe("real t;", "t ~ normal(0, 1); y ~ normal(t + sum(y) / N, 1);"),
+        describe("real<lower=min(y), upper=max(y)> t;", "t ~ normal(0, 5); y ~ normal(t, 1);"),
     ]
-    assert len({flat, cut, *(text for _, text in others)}) == 5
+    assert len({flat, cut, *(text for _, text in others)}) == 8
     running = "t ~ normal(0, 1); for (i in 2:N) y[i] ~ normal(t * mean(y[1:(i - 1)]) + t * mean(x), 1);"
     assert read("real t;", running).unshared == {}
 
@@ -169,12 +181,14 @@ def test_priors_from_the_observations_are_described_for_rivals(read):
     ("parameters", "model", "options"),
     [
         (RATES, "for (i in 1:N) target += z[i] * log(a + b * x[i]) + (1 - z[i]) * log1m(a + b * x[i]);", {}),
-        ("vector[2] s;", CAUCHY + "z ~ bernoulli(0.5); for (i in 1:N) y[i] ~ normal(0, s[z[i] + 1]);", {}),
+        (RATES, "target += z[2] ? log(a + b) : log1m(a + b);", {}),
+        (RATES, COUNTS + "on ~ bernoulli(step(a - b));", {}),
+        ("real<lower=0> a, b;", '[a, b] ~ gamma(0.001, 0.001); if (a < b) reject("");', {}),
         (S, "y ~ normal(0, s);", {"improper": ["s"]}),
     ],
 )
 def test_where_it_cannot_be_told_the_value_is_unreliable(read, parameters, model, options):
-    assert "are rejected through" in read(parameters, model, **options).log_mass.reasons[0]
+    assert "rejected through" in read(parameters, model, **options).log_mass.reasons[0]
 
 
 SWITCHED = {"data": "int J; int N; int on; vector[N] y;"}

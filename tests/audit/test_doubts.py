@@ -15,6 +15,7 @@ def test_a_beta_kernel_with_data_as_its_settings_is_not_taken_for_likelihood(rea
     [
         ("s ~ normal(0, 1); target += target();", "target()", {}),
         ("target += -lambert_w0(s) - s;", "lambert_w0", {}),
+        ("s ~ normal(0, 1); s ~ normal(y, 1);", "s | y", {}),
         ("s ~ wiener(1, 0.1, 0.5, 0);", "wiener", {}),
         ("s ~ normal(0, 1); s - m0 ~ normal(0, 1); y ~ normal(0, s);", "s - m0", {}),
         (

@@ -114,7 +114,7 @@ def test_censored_values_as_parameters_are_the_likelihood(read):
 
 def test_the_number_of_trials_is_named(read):
     found = read("real<lower=0, upper=1> p;", "k ~ binomial(n, p);")
-    assert (found.observed, list(found.observations.named)) == (("k",), ["k", "n"])
+    assert (found.observed, list(found.observations.named)) == (("k",), ["k", "n", "trials:"])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,9 @@ from cogeval.stan.audit import audit
 
 BOTH, PRIORS = "real mu; real<lower=0> s;", "mu ~ normal(0, 1); s ~ normal(0, 1);"
 FUNCTIONS = """
+real logged_lpdf(vector v, real m, real w) { return normal_lpdf(log(v) | m, w); }
+real own_lpdf(vector v, vector m) { return -sum(abs(v - m)); }
+real hurdle_lpdf(real v, real m) { if (v < 0.4) return log(0.1); return lognormal_lpdf(v | m, 1); }
 real diffusion_lpdf(real t, int side, real a, real v) { return wiener_lpdf(t | a, 0.1, 0.5, side ? v : -v); }
 real part_lpdf(array[] real v, int first, int last, real m) { return normal_lpdf(v | m, 1); }"""
 PREPARED = """vector[N] logs = log(y); vector[N] centred = y - sum(y) / N;
@@ -21,6 +24,8 @@ GROUPS = {
         "y ~ normal(mu, s);",
         "y ~ lognormal(mu, s);",
         "y - mu * x ~ normal(0, s);",
+        "y ~ own(mu * to_vector(z));",
+        "y ~ logged(mu, s); target += -log(y);",
         "centred ~ normal(mu, s);",
         "sort_asc(y) ~ normal(mu, s);",
         "log(y) ~ normal(mu, s); target += -sum(log(y));",
@@ -35,7 +40,20 @@ GROUPS = {
         "for (i in 1:N) target += log_mix(0.2, normal_lpdf(y[i] | 0, 1), normal_lpdf(y[i] | mu, s));",
         "target += reduce_sum(part_lpdf, to_array_1d(y), 1, mu);",
     ],
-    "log y": ["log(y) ~ normal(mu, s);", "head(logs, N) ~ cauchy(mu, s);", "log(0.001 * y) ~ normal(mu, s);"],
+    "log y": [
+        "log(y) ~ normal(mu, s);",
+        "y ~ logged(mu, s);",
+        "head(logs, N) ~ cauchy(mu, s);",
+        "log(0.001 * y) ~ normal(mu, s);",
+    ],
+    "a hurdle": [
+        "for (v in y) v ~ hurdle(mu);",
+        "for (v in y) if (v < 0.4) target += log(0.1); else v ~ lognormal(mu, 1);",
+    ],
+    "counted twice": ["target += 2 * normal_lpdf(y | mu, s);", "y ~ normal(mu, s); y ~ cauchy(mu, s);"],
+    "weighted": ["target += 0.5 * normal_lpdf(y | mu, s);"],
+    "1 of 2": ["k ~ binomial_logit(2, mu);", "k ~ binomial_logit(n, mu);"],
+    "1 of 3": ["k ~ binomial_logit(3, mu);"],
     "-1 / y": ["-1 ./ y ~ normal(mu, s);", "for (i in 1:N) -1 / y[i] ~ normal(mu, s);"],
     "a wrong Jacobian": ["log(y) ~ normal(mu, s); target += 3 * sum(log(y));"],
     "standardised": ["standard ~ normal(mu, s);"],
@@ -52,6 +70,8 @@ GROUPS = {
     "with choices": [
         "for (i in 1:N) y[i] ~ wiener(s, 0.1, 0.5, z[i] ? mu : -mu);",
         "for (i in 1:N) y[i] ~ diffusion(z[i], s, mu);",
+        """for (i in 1:N)
+        target += lognormal_lpdf(y[i] | z[i] * mu, s) + lognormal_lccdf(y[i] | (1 - z[i]) * mu, s);""",
     ],
     "ratings": [
         "g ~ ordered_logistic(x * mu, [0, 1]');",

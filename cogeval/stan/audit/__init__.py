@@ -84,6 +84,6 @@ def _audit(reading: Reading, improper: Sequence[str], tolerance: float, seed: in
         tuple(dict.fromkeys(report.doubts + report.notes)),
         tuple(reading.remarks()),
         unshared,
-        *reading.observations(),
+        *reading.observations,
         reading.prior(report.total, math.fsum(share.value for share in shares.values())),
     )

@@ -2,12 +2,24 @@
 
 import functools
 import math
+import weakref
 from collections.abc import Container
 
 import numpy as np
 
 from cogeval.stan.audit.library import SCALAR, call, choose
-from cogeval.stan.audit.symbols import Node, Value, apply, at_site, in_density, plain, total, units, walk
+from cogeval.stan.audit.symbols import (
+    Node,
+    Value,
+    apply,
+    at_site,
+    in_density,
+    is_call,
+    plain,
+    total,
+    units,
+    walk,
+)
 
 Clause = frozenset[tuple[Node, bool]]
 """Tests, each with the outcome that it must have. A region is a union of clauses."""
@@ -20,6 +32,8 @@ _TESTS = {*_ORDER, *_STEPS, _AND, _OR, _NOT, SCALAR["Equals"], SCALAR["NEquals"]
 _LARGER = (SCALAR["fmax"], np.maximum)
 # Functions that are constant over a range, so that ties between their values are no accident of rounding.
 _FLAT = {*_TESTS, choose, *_LARGER, np.minimum, *map(SCALAR.get, ("fmin", "floor", "ceil", "round", "trunc"))}
+_LINKS = [SCALAR[name] for name in ("Phi", "Phi_approx", "inv_logit", "inv_cloglog", "exp")]
+_stepped: weakref.WeakKeyDictionary[Node, bool] = weakref.WeakKeyDictionary()
 _LONGEST = 8  # tests in a clause; past it, a conjunction stays whole
 _ROUNDING = 1e-12
 
@@ -143,26 +157,49 @@ def reduced(clause: Clause, region: Container[Clause]) -> Clause:
     return clause - idle or clause
 
 
-def depth(clause: Clause) -> Value:
-    """Positive within a clause, and the more so the further inside."""
+def depth(clause: Clause, *, with_ties: bool = False) -> Value:
+    """Positive within a clause, and the more so the further inside. Ties are too close to tell."""
     ordered = sorted(clause, key=lambda pair: sorted(unit.order for unit in units(pair[0])))
-    return functools.reduce(functools.partial(apply, np.minimum), (_depth(*pair) for pair in ordered))
+    slack = -_ROUNDING if with_ties else _ROUNDING
+    return functools.reduce(functools.partial(apply, np.minimum), (_depth(*pair, slack) for pair in ordered))
 
 
-def _depth(test: Node, outcome: bool) -> Value:
+def _depth(test: Node, outcome: bool, slack: float) -> Value:
     sign = 1 if outcome else -1
     if test.function not in _ORDER and test.function not in _STEPS:
         return apply(_decided, test, sign, 1.0)
-    sides = (*test.args, 0.0)[:2][:: sign * _ORDER.get(test.function, 1)]
-    if any(each.function in _FLAT for each in walk(sides)):
+    sides = _simplified(*(*test.args, 0.0)[:2][:: sign * _ORDER.get(test.function, 1)])
+    if any(map(_is_stepped, sides)):
         return apply(_decided, test, sign, sides[0] - sides[1])
-    return apply(_excess, *sides, float(any(type(side) is not Node for side in sides)))
+    if any(type(side) is not Node for side in sides):  # a value that underflows onto a bound is within it
+        return apply(_excess, *sides, _ROUNDING, 1.0)
+    return apply(_excess, *sides, slack, 0.0)
+
+
+def _simplified(larger: Value, smaller: Value) -> tuple[Value, Value]:
+    """The same comparison before a difference is taken, or a link that saturates."""
+    while True:
+        if larger == 0 and is_call(smaller, np.subtract):
+            smaller, larger = smaller.args
+        elif smaller == 0 and is_call(larger, np.subtract):
+            larger, smaller = larger.args
+        elif any(is_call(larger, link) and is_call(smaller, link) for link in _LINKS):
+            (larger,), (smaller,) = larger.args, smaller.args
+        else:
+            return larger, smaller
+
+
+def _is_stepped(value: Value) -> bool:
+    for each in walk([value], lambda each: each not in _stepped):
+        if each not in _stepped:
+            _stepped[each] = each.function in _FLAT or any(_stepped[a] for a in each.args if type(a) is Node)
+    return type(value) is Node and _stepped[value]
 
 
 def _decided(test: Value, sign: int, gap: Value) -> Value:
     return np.where(test != 0, sign, -sign) * (np.abs(gap) + _ROUNDING) + 0 * test
 
 
-def _excess(larger: Value, smaller: Value, floor: float) -> Value:
+def _excess(larger: Value, smaller: Value, slack: float, floor: float) -> Value:
     """A difference beyond what rounding explains; against a number, that includes cancellation."""
-    return larger - smaller - _ROUNDING * np.minimum(np.abs(larger) + np.abs(smaller) + floor, 1e300)
+    return larger - smaller - slack * np.clip(np.abs(larger) + np.abs(smaller) + floor, 1e-290, 1e300)

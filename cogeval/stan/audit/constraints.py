@@ -4,28 +4,32 @@ The program is run again with other observations, and the rejected regions are c
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from cogeval.stan.audit.conditions import Clause, depth
+from cogeval.stan.audit.dependence import Dependence
 from cogeval.stan.audit.requirements import Rejections, Requirements
 from cogeval.stan.audit.sampling import Sampler
 from cogeval.stan.audit.sentences import listing, unclear
-from cogeval.stan.audit.symbols import Batch, Node, Unit, Value, units, unknown, walk
+from cogeval.stan.audit.symbols import Batch, Unit, Value, units, unknown, walk
 
 _PILOT = 2048
 _NUMBERS = 3 * 10**7  # in the values of one batch
+_SHORT = 2000  # steps; a longer likelihood will have met most outcomes
 _NEGLIGIBLE = 0.002  # share of the pilot's draws
 
 
 class Region:
     """A union of clauses, each with its cause."""
 
-    def __init__(self, causes: Mapping[Clause, str]) -> None:
+    def __init__(self, causes: Mapping[Clause, str], *, with_ties: bool = False) -> None:
         self.causes = dict(causes)
-        self.depths: dict[Clause, Value] = {clause: depth(clause) for clause in causes}
+        self.depths: dict[Clause, Value] = {clause: depth(clause, with_ties=with_ties) for clause in causes}
         self.units = sorted(units(*self.depths.values()), key=lambda unit: unit.order)
 
     def part(self, kept: Iterable[Clause]) -> "Region":
@@ -71,17 +75,18 @@ class Constraints:
         data: Mapping[str, Any],
         parameters: Mapping[str, Value],
         sampler: Sampler,
-        observed: Collection[str],
-        perhaps_observed: Collection[str],
+        dependence: Dependence,
+        is_modelled: Callable[[Mapping[str, Any]], bool],
     ) -> None:
-        self.requirements, self.data, self.parameters = requirements, data, parameters
+        """`is_modelled` tells whether the likelihood describes any of some other data."""
+        self.requirements, self.data, self.is_modelled = requirements, data, is_modelled
+        self.run = partial(Rejections, requirements.tree, parameters=parameters)
+        self.declared = {each.name: each for each in requirements.tree.data}
         self.doubts: list[str] = []
-        run = Rejections(requirements.tree, data, parameters)
+        run = self.run(data)
         whole = Region(run.region)
         unknowns = {each for each in walk(whole.depths.values()) if each.function is unknown}
-        known = whole.causes
-        if unknowns:
-            known = {c: known[c] for c in known if unknowns.isdisjoint(walk([whole.depths[c]]))}
+        known = [c for c in whole.causes if not unknowns or unknowns.isdisjoint(walk([whole.depths[c]]))]
         self.is_complete = not run.failure and len(known) == len(whole.causes)
         self.prior = self.observed = Region({})
         if not known:
@@ -90,11 +95,15 @@ class Constraints:
         self.count, self.pilot = len(scores), sampler.draw(dispersed(scores))
         evaluated = self.pilot.branch({})
         met = whole.part(clause for clause in known if np.any(evaluated(whole.depths[clause]) > 0))
-        self.prior = self.whatever(met, observed)
+        invalid = self.invalid(met, run, dependence.observed)
+        self.prior = self.whatever(met, dependence.observed, invalid)
         self.observed = met.part(clause for clause in met.causes if clause not in self.prior.causes)
-        doubts = len(self.doubts)
-        if len(self.whatever(self.prior, perhaps_observed).causes) < len(self.prior.causes):
-            names = listing(sorted(requirements.data.intersection(perhaps_observed)))
+        if met.causes or run.steps < _SHORT:
+            self.check_other_outcomes(dependence.observed | dependence.perhaps)
+        doubts, perhaps = len(self.doubts), dependence.perhaps
+        invalid = self.invalid(self.prior, run, perhaps)
+        if len(self.whatever(self.prior, perhaps, invalid).causes) < len(self.prior.causes):
+            names = listing(sorted(requirements.data & perhaps))
             self.doubts[doubts:] = [
                 unclear(self.prior.cause, self.prior.names, f"which of {names} are observations")
             ]
@@ -102,13 +111,43 @@ class Constraints:
     def within(self, region: Region) -> np.ndarray:
         return np.broadcast_to(region.depth(self.pilot) > 0, self.count)
 
-    def whatever(self, region: Region, observed: Collection[str]) -> Region:
+    def read(self, names: Collection[str], type: str) -> dict[str, np.ndarray]:
+        """Those of this type that can bear on a rejection."""
+        used = sorted(self.requirements.data.intersection(names, self.data))
+        found = {
+            name: np.asarray(self.data[name], float) for name in used if self.declared[name].type == type
+        }
+        return {name: values for name, values in found.items() if values.size}
+
+    def invalid(self, region: Region, run: Rejections, observed: Collection[str]) -> set[Clause]:
+        """Where the model is undefined by no observed number, though outcomes may select the statement."""
+        found = run.invalid.intersection(region.causes)
+        if found and (real := self.read(observed, "real")):
+            found &= self.run({**self.data, **{name: real[name] * (1 + 2.0**-20) for name in real}}).invalid
+        return found
+
+    def check_other_outcomes(self, observed: Collection[str]) -> None:
+        """Where one outcome's probability is negative the others' sum to over 1, and Stan may not object."""
+        counts, excluded = self.read(observed, "int"), self.within(self.prior)
+        for name, values in counts.items():
+            lower, upper = self.limits(name)
+            near = {values.min() - 1, values.max() + 1} if np.ptp(values) == 0 else set()
+            for outcome in sorted({*np.unique(values)[:4], values.max(), *near}):
+                if not min(values.min(), max(lower, 0)) <= outcome <= upper:
+                    continue
+                other = self.run({**self.data, name: np.full(values.shape, outcome)})
+                invalid = Region({clause: other.region[clause] for clause in other.invalid})
+                if not other.failure and np.mean(self.within(invalid) & ~excluded) > _NEGLIGIBLE:
+                    question = f"whether that is meant for every value of `{name}`"
+                    return self.doubts.append(unclear(invalid.cause, invalid.names, question))
+
+    def whatever(self, region: Region, observed: Collection[str], invalid: set[Clause]) -> Region:
         """The part of a region that stays rejected with other values of the `observed` data."""
-        if not region.causes or self.requirements.data.isdisjoint(observed):
+        if len(invalid) == len(region.causes) or self.requirements.data.isdisjoint(observed):
             return region
-        runs = (Rejections(self.requirements.tree, data, self.parameters) for data in self.others(observed))
+        runs = (self.run(data) for data in self.others(observed) if self.is_modelled(data))
         others = [run.region for run in runs if not run.failure]
-        common = region.part(clause for clause in region.causes if all(clause in other for other in others))
+        common = region.part(c for c in region.causes if c in invalid or all(c in other for other in others))
         rest = region.part(clause for clause in region.causes if clause not in common.causes)
         if others and not rest.causes:
             return region
@@ -122,39 +161,31 @@ class Constraints:
         self.doubts.append(unclear(open_.cause, open_.names, "whether that is so whatever was observed"))
         return common
 
+    def limits(self, name: str) -> tuple[float, float]:
+        """A variable's declared bounds, if they are numbers or scalars of the data."""
+        bounds = [bound.name for bound in (self.declared[name].lower, self.declared[name].upper)]
+        lower, upper = (self.data.get(bound) if isinstance(bound, str) else bound for bound in bounds)
+        return (
+            float(lower) if isinstance(lower, Real) else -math.inf,
+            float(upper) if isinstance(upper, Real) else math.inf,
+        )
+
     def others(self, observed: Collection[str]) -> Iterator[dict[str, Any]]:
         """The data, with observations at their extremes. Real numbers keep their sign if they share one."""
-        declared = {each.name: each for each in self.requirements.tree.data}
         choices = {}
-        for name in sorted(self.requirements.data.intersection(observed, self.data)):
-            values, bounds = np.asarray(self.data[name], float), (declared[name].lower, declared[name].upper)
-            if not values.size:
-                continue
-            lower, upper = (_number(b.name, self.data, end) for b, end in zip(bounds, (-1, 1), strict=True))
-            if declared[name].type == "int":
-                ends = [
-                    min(values.min(), 0),
-                    1,
-                    values.max(),
-                    upper if upper < math.inf else values.max() + 1,
-                ]
-                options = [np.full(values.shape, end) for end in (*ends, values.min(), 2)]
-            else:
-                size = np.abs(values) + 1e-3 * np.abs(values).max() + 1e-30
-                signs = np.sign(values).min() or 1, np.sign(values).max() or 1
-                options = [sign * size * factor for sign in signs for factor in (1e9, 1e-9)]
-                options += [np.full(values.shape, np.median(values)), values * 1.1]
-            choices[name] = [np.clip(option, lower, upper) for option in options]
+        for name, values in self.read(observed, "int").items():
+            top = self.limits(name)[1] if self.limits(name)[1] < math.inf else values.max() + 1
+            ends = (min(values.min(), 0), 1, values.max(), top, values.min(), 2)
+            choices[name] = [np.full(values.shape, end) for end in ends]
+        for name, values in self.read(observed, "real").items():
+            size = np.abs(values) + 1e-3 * np.nanmax(np.abs(values)) + 1e-30
+            signs = np.nanmin(np.sign(values)) or 1, np.nanmax(np.sign(values)) or 1
+            choices[name] = [sign * size * factor for sign in signs for factor in (1e9, 1e-9)]
+            choices[name] += [np.full(values.shape, np.nanmin(values)), values * 1.1]
         for turn in range(6):  # with several variables, also at opposite extremes
             for shift in range(min(2, len(choices))):
                 changed = {
-                    name: options[(turn + 3 * shift * k) % 6]
+                    name: np.clip(options[(turn + 3 * shift * k) % 6], *self.limits(name))
                     for k, (name, options) in enumerate(choices.items())
                 }
                 yield {**self.data, **changed}
-
-
-def _number(bound: Any, data: Mapping[str, Any], side: int) -> Any:
-    """A declared bound, if it is a number or a variable of the data."""
-    value = data.get(bound, side * math.inf) if isinstance(bound, str) else bound
-    return value if np.ndim(value) == 0 and type(value) is not Node else side * math.inf

@@ -11,7 +11,7 @@ Facts = frozenset[tuple[str, str]]
 indexes or chooses), loop (changes with that counter), likelihood (holds a density of those data), prior."""
 
 NONE: Facts = frozenset()
-_BINOMIALS = ("binomial", "binomial_logit", "beta_binomial")
+BINOMIALS = ("binomial", "binomial_logit", "beta_binomial")
 _SIZES = ("size", "rows", "cols", "num_elements", "dims")
 
 
@@ -194,7 +194,7 @@ class Roles(Flow):
 
     def trials(self, observed: set[str]) -> set[str]:
         """The data that give the numbers of trials behind observed counts."""
-        counts = [c for c in self.likelihoods if family(c) in _BINOMIALS and self.described(c) & observed]
+        counts = [c for c in self.likelihoods if family(c) in BINOMIALS and self.described(c) & observed]
         found = [self.plain.data(call.args[1]) for call in counts]
         return set().union(*(names - self.sizes or names for names in found))
 

@@ -1,21 +1,16 @@
-"""Run a program with symbols for its observations, to see which it describes, on what scale, and how."""
+"""Run a program with symbols for its observations, to see where each of them ends up."""
 
-import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cogeval.core.hashing import content_hash
-from cogeval.evidence.observations import Observations
-from cogeval.stan.audit.constants import subsets
-from cogeval.stan.audit.flow import Context, Roles, family, named, statements
+from cogeval.stan.audit.flow import Context, Roles, named, statements
 from cogeval.stan.audit.interpreter import Interpreter
-from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.slicing import backward_slice
 from cogeval.stan.audit.symbols import (
     OBSERVED,
@@ -26,13 +21,10 @@ from cogeval.stan.audit.symbols import (
     add_up,
     apply,
     elements,
-    evaluate,
     is_symbolic,
     node,
     plain,
-    summands,
     total,
-    units,
     walk,
 )
 from cogeval.stan.audit.syntax import ADDS_TO_TARGET, Expression, Statement, UnreadableError
@@ -41,6 +33,7 @@ _REDUCTIONS = ("sum", "mean", "sd", "variance", "min", "max")
 _MOST_STEPS = 500_000
 _MOST_NODES = 200  # in one variate
 _ZERO = Expression("number", 0.0)
+_ANY = Expression("variable", "an argument that is not computed")
 
 
 def observation(value: Value, name: str, place: object) -> Value:
@@ -48,18 +41,19 @@ def observation(value: Value, name: str, place: object) -> Value:
     return value
 
 
-def _described(variate: Value, is_density: bool) -> float:
+def described(variate: Value, suffix: str) -> float:
+    """Stands for a density ("pdf"), a probability ("pmf") or a distribution function ("cdf") of it."""
     return math.nan
 
 
-def _leaves(value: Value) -> list[Node]:
+def leaves_of(value: Value) -> list[Node]:
     """None for a long chain, such as a running total."""
     budget = itertools.count(_MOST_NODES, -1)
     found = list(walk([value], lambda each: each.marks & SEEN and next(budget) > 0))
     return [each for each in found if each.function is observation] if next(budget) > 0 else []
 
 
-def _is_seen(value: Value) -> bool:
+def is_seen(value: Value) -> bool:
     return type(value) is Node and bool(value.marks & SEEN)
 
 
@@ -72,8 +66,8 @@ class Observer(Interpreter):
         self.calls: set[Expression] = set()
         self.asked: list[Node] = []  # tests of observations, whose branch is their likelihood
         self.symbolic = roles.outcomes | roles.residuals
-        facts = roles.table.items()
-        self.in_formulas = {n for n, own in facts if named(own, "parameter") and not named(own, "likelihood")}
+        varying = {name for name, facts in roles.plain.table.items() if named(facts, "parameter")}
+        self.in_formulas = {name for name in varying if not named(roles.table[name], "likelihood")}
         tree = backward_slice(roles.tree, self.is_root, self.pruned)
         blocks = [tree.preparation, tree.model, *(function.body for function in tree.functions.values())]
         parts = [
@@ -94,12 +88,24 @@ class Observer(Interpreter):
     def pruned(self, value: Expression) -> Expression:
         if value.kind == "truncated":
             return self.pruned(value.args[0])
+        if value.kind == "density" and self.is_transparent(value):
+            args = (_ANY if self.roles.plain.varies(part) else self.pruned(part) for part in value.args)
+            return Expression("function", value.function, tuple(args))
         if value.kind == "density" or self.roles.is_likelihood(value):
             variate = self.roles.variate(value)
             if not self.roles.is_likelihood(value) and not self.roles.plain.data(variate) & self.symbolic:
                 return _ZERO
             return Expression("described", value, (self.pruned(variate),))
         return replace(value, args=tuple(map(self.pruned, value.args)))
+
+    def is_transparent(self, call: Expression) -> bool:
+        """Whether a density of the user's own is made of Stan's densities of the same observations."""
+        if not call.function or self.roles.plain.varies(call.args[0]):
+            return False
+        inner = self.roles.plain.reaching(*self.roles.plain.assigned[call.function])
+        inner = [part for part in inner if part.kind == "density" and not part.function]
+        own = any(self.roles.described(part) & self.roles.described(call) for part in inner)
+        return own and all(part in self.roles.likelihoods for part in inner)
 
     def given(self, name: str, value: Value) -> Value:
         if name not in self.symbolic:
@@ -122,7 +128,7 @@ class Observer(Interpreter):
             if type(value) is not Node or not value.marks & UNKNOWN:
                 return value
         parts = [part for argument in args for part in elements(argument)]
-        if not any(map(_is_seen, parts)) or any(type(plain(part)) is Node for part in parts):
+        if not any(map(is_seen, parts)) or any(type(plain(part)) is Node for part in parts):
             return self.applied(expression, args)
         numbers = [np.reshape(list(map(plain, elements(a))), np.shape(a))[()] for a in args]
         value = self.applied(expression, numbers)
@@ -147,7 +153,7 @@ class Observer(Interpreter):
         if part.type not in ("UInt", "UReal") or self.symbolic.isdisjoint(self.roles.plain.data(part)):
             return []
         try:
-            return [leaf for leaf in _leaves(self.value(part)) if leaf.args[1]]
+            return [leaf for leaf in leaves_of(self.value(part)) if leaf.args[1]]
         except IndexError:  # behind a short circuit
             return []
 
@@ -158,177 +164,30 @@ class Observer(Interpreter):
         return self.branch(expression.args[0], lambda: Interpreter._choice(self, expression))
 
     def _target(self, statement: Statement) -> None:
-        self.summands[statement].append(self.guarded(add_up(self.value(statement.args[0])), 0.0))
+        added = add_up(self.value(statement.args[0]))
+        self.formulas_read += type(added) is not Node and added != 0
+        self.summands[statement].append(self.guarded(added, 0.0))
+
+    def _return(self, statement: Statement) -> str:
+        jump = super()._return(statement)
+        if statement.name.endswith(("_lpdf", "_lpmf")):
+            self.formulas_read += type(self.result) is not Node and self.result != 0
+        return jump
 
     def _described(self, expression: Expression) -> Value:
         called, before = expression.name, self.formulas_read
         variates = elements(self.value(expression.args[0]))
         self.formulas_read = before
-        if self.roles.is_likelihood(called) and not any(map(_is_seen, variates)):
+        if self.roles.is_likelihood(called) and not any(map(is_seen, variates)):
             if called.kind == "cdf" or not self.roles.described(called):  # such as a limit of censoring
                 self.formulas_read += 1
-                return node(_described, 0.0, False, marks=OBSERVED | UNKNOWN)
+                return node(described, 0.0, "cdf", marks=OBSERVED | UNKNOWN)
             if Node in map(type, variates):
                 raise UnreadableError(f"the variate of `{called}` is not known")
             variates = [node(observation, x, "", (called, k), marks=SEEN) for k, x in enumerate(variates)]
-        is_density = called.name.endswith("pdf")
-        found = [node(_described, x, is_density, marks=OBSERVED | UNKNOWN) for x in variates if _is_seen(x)]
+        found = [
+            node(described, x, called.name[-3:], marks=OBSERVED | UNKNOWN) for x in variates if is_seen(x)
+        ]
         if found:
             self.calls.add(called)
         return apply(total, *found)
-
-
-def observe(
-    roles: Roles, data: Mapping[str, Any], parameters: Mapping[str, Value], points: Points
-) -> tuple[tuple[str, ...], Observations | None]:
-    """The variables that the likelihood describes, and the record that rivals must agree on."""
-    if not roles.outcomes | roles.residuals:
-        return (), None
-    run = Observer(roles, data, parameters)
-    try:
-        if run.failure:
-            raise UnreadableError(run.failure)
-        return _Record(run, data, points).result()
-    except UnreadableError:
-        names = sorted(name for name in roles.outcomes if _size(data.get(name)))
-        if not names or roles.residuals - roles.outcomes:
-            return (), None
-        whole = {name: np.ravel(data[name]) for name in names}
-        return tuple(names), Observations(_digest(np.concatenate(list(whole.values())), 16), _digests(whole))
-
-
-def _size(value: Any) -> int:
-    return np.size(value) if isinstance(value, np.ndarray | list | int | float) else 0
-
-
-def _digest(values: Any, length: int = 8) -> str:
-    return content_hash(np.sort(np.ravel(values)) + 0.0)[:length]  # as floats, and without -0.0
-
-
-def _digests(variables: Mapping[str, Any]) -> dict[str, str]:
-    return {name: _digest(values) for name, values in variables.items()}
-
-
-class _Record:
-    def __init__(self, run: Observer, data: Mapping[str, Any], points: Points) -> None:
-        self.run, self.data, self.points = run, data, points
-        self.slope = functools.cache(self._slope)
-        added = [value for values in run.summands.values() for value in values]
-        mentions = [
-            each.args for each in walk(added, lambda n: n.marks & OBSERVED) if each.function is _described
-        ]
-        self.uses: dict[Node, dict[Node, bool]] = defaultdict(dict)  # each observation's variates
-        for variate, is_density in mentions:
-            if _is_seen(variate):
-                uses = self.uses[self.source(variate, is_density)]
-                uses[variate] = uses.get(variate, False) or is_density
-        self.is_race = len(set(mentions)) > len({variate for variate, _ in mentions})
-        self.coarsen()
-        for leaf in run.asked:
-            self.uses[leaf].setdefault(leaf, False)
-
-    def source(self, variate: Node, is_density: bool) -> Node:
-        """The observation behind a variate; of a series' differences, the latest."""
-        if variate.function is observation:
-            return variate
-        leaves = _leaves(variate)
-        own = [leaf for leaf in leaves if leaf.args[1]] or leaves
-        if len(own) == 1 or (is_density and own and own[0].args[1] and len({x.args[1] for x in own}) == 1):
-            return max(own, key=lambda leaf: leaf.args[2] if leaf.args[1] else 0)
-        return self.as_given(variate)
-
-    def as_given(self, variate: Node) -> Node:
-        if type(value := plain(variate)) is Node:
-            raise UnreadableError("a variate is made of parameters and several observations")
-        return node(observation, value, "", (variate,), marks=SEEN)
-
-    def _slope(self, variate: Node, leaf: Node) -> Value:
-        if variate is leaf or (not leaf.args[1] and leaf.args[2] == (variate,)):
-            return 1.0
-        step = 1e-6 * (abs(leaf.args[0]) or 1e-3)
-        ends = [self.at(variate, {leaf: leaf.args[0] + change}) for change in (step, -step)]
-        return (ends[0] - ends[1]) / (2 * step)
-
-    def at(self, value: Value, changed: Mapping[Node, float]) -> Value:
-        return np.ravel(evaluate(value, self.points.leaf, changed))
-
-    def coarsen(self) -> None:
-        """A transform that loses information, such as `y > 3` or `abs(y)`, makes other data."""
-        variables: dict[tuple[str, bool], list[tuple[Node, Node]]] = defaultdict(list)
-        for leaf, uses in self.uses.items():
-            if (
-                len(uses) == 1
-                and leaf.args[1]
-                and np.isscalar(leaf.args[0])
-                and not units(variate := next(iter(uses)))
-            ):
-                variables[leaf.args[1], uses[variate]].append((leaf, variate))
-        for (_, is_density), pairs in variables.items():
-            if is_density:
-                signs = {float(np.sign(self.slope(variate, leaf)).sum()) for leaf, variate in pairs}
-                lossy = signs not in ({1}, {-1})
-            else:
-                lossy = len({plain(variate) for _, variate in pairs}) < len({x.args[0] for x, _ in pairs})
-            for leaf, variate in pairs if lossy else ():
-                self.uses[self.as_given(variate)] = self.uses.pop(leaf)
-
-    def jacobian(self) -> str | None:
-        """What the variates' slopes call for, less what the program adds."""
-        variates = [(leaf, [v for v in uses if uses[v]]) for leaf, uses in self.uses.items()]
-        if any(len(own) > 1 for _, own in variates):
-            return None
-        needed = sum(np.log(np.abs(self.slope(own[0], leaf))) for leaf, own in variates if own) + np.zeros(2)
-        tolerance = 1e-6 * len(variates) + 1e-4
-        if np.abs(needed).max() < tolerance:
-            return "0"
-        parts: dict[tuple[Statement, bool, bool], Value] = defaultdict(float)
-        for statement, values in self.run.summands.items():
-            for part, weight, _ in summands(apply(total, *values)):
-                if type(part) is not Node or not part.marks & (OBSERVED | UNKNOWN):
-                    parts[statement, _is_seen(part), bool(units(part))] += weight * self.at(part, {})
-        if any(np.abs(needed - sum(chosen)).max() < tolerance for chosen in subsets(list(parts.values()))):
-            return "0"
-        missing = needed - sum(value for (_, seen, _), value in parts.items() if seen)
-        return "/".join(dict.fromkeys(f"{value:.3f}" for value in missing))
-
-    def with_choice(self) -> bool | None:
-        roles, densities = self.run.roles, [call for call in self.run.calls if call.name.endswith("pdf")]
-        if any(
-            family(part) == "wiener" for part in roles.plain.reaching(*densities) if part.kind == "density"
-        ):
-            return True
-        # A race, or a density of the user's own that is handed whole numbers, may describe a choice too.
-        whole = {each.name for each in roles.tree.data if each.type == "int" and each.sizes}
-        own = [call for call in densities if call.function]
-        given = any(roles.plain.data(*call.args) & whole or call.args[0].type == "UMatrix" for call in own)
-        return None if given or self.is_race else False
-
-    def result(self) -> tuple[tuple[str, ...], Observations | None]:
-        if not self.uses:
-            return (), None
-        roles = self.run.roles
-        variables: dict[str, list[Node]] = defaultdict(list)
-        for leaf in self.uses:
-            variables[leaf.args[1]].append(leaf)
-        variables.pop("", None)
-        names = set(variables)
-        if any(not leaf.args[1] for leaf in self.uses):
-            names |= set().union(*map(roles.described, self.run.calls))
-        trials = {name: self.data[name] for name in sorted(roles.trials(names)) if _size(self.data.get(name))}
-        return tuple(sorted(names)), Observations(
-            _digest(_values(self.uses), 16),
-            _digests({name: _values(leaves) for name, leaves in sorted(variables.items())} | trials),
-            {
-                content_hash(np.ravel(self.data[name]) + 0.0)[:8]: _digest(
-                    np.hstack([leaf.args[2] for leaf in leaves])
-                )
-                for name, leaves in sorted(variables.items())
-            },
-            _digest(_values([leaf for leaf, uses in self.uses.items() if any(uses.values())])),
-            self.jacobian(),
-            self.with_choice(),
-        )
-
-
-def _values(leaves: Iterable[Node]) -> np.ndarray:
-    return np.hstack([[], *(leaf.args[0] for leaf in leaves)])

@@ -15,16 +15,16 @@ from cogeval.stan.audit import sentences
 from cogeval.stan.audit.constraints import Constraints, Region
 from cogeval.stan.audit.densities import described
 from cogeval.stan.audit.dependence import Dependence
-from cogeval.stan.audit.elimination import Elimination
+from cogeval.stan.audit.elimination import USUAL, Elimination, is_density
 from cogeval.stan.audit.flow import Roles
 from cogeval.stan.audit.interpreter import Interpreter
-from cogeval.stan.audit.observing import observe
 from cogeval.stan.audit.parameters import Points
 from cogeval.stan.audit.prior import ProgramPrior
+from cogeval.stan.audit.record import observe
 from cogeval.stan.audit.requirements import Rejections, Requirements
 from cogeval.stan.audit.sampling import Sampler, sampler
 from cogeval.stan.audit.sentences import listing
-from cogeval.stan.audit.shares import check_conditional, independent_parts, log_share
+from cogeval.stan.audit.shares import independent_parts, is_unconditional, log_share
 from cogeval.stan.audit.slicing import prior_part
 from cogeval.stan.audit.symbols import DENSITY, Batch, Unit, Value, apply, total
 from cogeval.stan.audit.syntax import Tree, UnreadableError
@@ -55,10 +55,15 @@ class Reading:
         )
         self.bounds = {unit: (unit.lower, unit.upper) for unit in run.units}
         self.sampler = sampler(self.elimination, self.bounds)
+        self.observations = self.observe(data, run)
         self.requirements = Requirements(roles.plain)
         self.constraints = Constraints(
-            self.requirements, data, run.parameters, self.sampler, dependence.observed, dependence.perhaps
+            self.requirements, data, run.parameters, self.sampler, dependence, self.is_modelled
         )
+
+    def is_modelled(self, data: Mapping[str, Any]) -> bool:
+        """Values that a program skips as missing or as outliers are no other observations."""
+        return set(self.observations[0]) <= set(self.observe(data, self.run)[0])
 
     def bounded_by_observations(self) -> Iterator[tuple[Unit, tuple[bool, bool], bool]]:
         """Each such unit, which bounds they are, and whether they only say where the likelihood ends."""
@@ -97,7 +102,7 @@ class Reading:
         for name, value in self.run.parameters.items():
             if (sizes := (np.size(value), np.size(alone.parameters[name])))[0] != sizes[1]:
                 raise InputError(sentences.other_parameters(name, *sizes))
-        if remaining := observe(self.roles, switched, alone.parameters, self.points(alone))[0]:
+        if remaining := self.observe(switched, alone)[0]:
             raise InputError(
                 f"With prior_data the program still has a likelihood for {', '.join(remaining)}."
             )
@@ -117,10 +122,12 @@ class Reading:
         parts, found = list(independent_parts(region, self.sampler)), {}
         for number, part in enumerate(parts):
             own = self.sampler.ancestry(part.units)
-            if any(not step.is_known and set(part.units).intersection(step.units) for step in own.steps):
+            guessed = any(
+                not step.is_known and set(part.units).intersection(step.units) for step in own.steps
+            )
+            if guessed or not is_unconditional(part, own):
                 found[part] = Estimate(0.0, reasons=(sentences.unmeasured(part.cause, part.names),))
                 continue
-            check_conditional(part, own)
             precision = tolerance / math.sqrt(len(parts))
             found[part] = log_share(part, own, own.log_weight, precision, derive_seed(seed, "share", number))
         return found
@@ -141,8 +148,13 @@ class Reading:
 
         return {rest: log_share(rest, self.sampler, log_weight, tolerance, derive_seed(seed, "share"))}
 
-    def doubts(self) -> list[str]:
-        return self.constraints.doubts
+    def doubts(self) -> Iterator[str]:
+        yield from self.constraints.doubts
+        found, flow = self.elimination, self.roles.plain
+        twice = {unit.name for unit in found.priors if any(map(is_density, found.formulas[unit]))}
+        for call in () if found.has_likelihood or found.has_formula or self.switched else self.roles.priors:
+            if flow.parameters(call.args[0]) & twice and flow.data(*call.args[1:]):
+                yield f"`{call}` may be a second prior. If it is the likelihood, put the data before the `~`."
 
     def remarks(self) -> Iterator[str]:
         excluded = [unit for unit, bounds in self.declared.items() if bounds != self.bounds[unit]]
@@ -151,12 +163,11 @@ class Reading:
         if names := listing(self.from_observations()):
             yield f"The prior on {names} depends on the observations, so only rivals that share it compare."
 
-    def points(self, run: Interpreter) -> Points:
+    def observe(
+        self, data: Mapping[str, Any], run: Interpreter
+    ) -> tuple[tuple[str, ...], Observations | None]:
         bounds = {unit: (unit.lower, unit.upper) for unit in run.units}
-        return Points(bounds, np.array([[0.3, -0.6], [-0.4, 0.5], [0.7, 0.1]]))
-
-    def observations(self) -> tuple[tuple[str, ...], Observations | None]:
-        return observe(self.roles, self.data, self.run.parameters, self.points(self.run))
+        return observe(self.roles, data, run.parameters, Points(bounds, USUAL[..., 0]))
 
     def prior(self, log_mass: float, log_share: float) -> ProgramPrior:
         """Given the log mass of its terms, and the share of that which the constraints leave."""

@@ -1,10 +1,11 @@
 """Run a program to collect all that makes Stan reject a point: `reject`, bounds, arguments out of range."""
 
+import functools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,6 +80,7 @@ _THROWING = {"log1m", "log1p", "inv_Phi", "std_normal_qf", "log_mix"} | {
     n for n in DOMAINS if DOMAINS[n] == "d"
 }
 _STEPPED = ("step", "int_step", "fmax", "fdim", "Less", "Leq", "Greater", "Geq")
+_COUNTS = ("bernoulli", "binomial")
 _RANGES = {"+": (0, INF), "n": (0, INF), "p": (0, 1)}
 _TYPES = {"Ordered": "o", "PositiveOrdered": "on", "Simplex": "s", "Covariance": "d", "Correlation": "d"}
 # What always gives values of these kinds, so that it need not be run.
@@ -131,6 +133,8 @@ class Requirements:
         kinds: list[tuple[int, Any]] = []
         if called.kind in ("density", "cdf") and not called.function:
             kinds = list(enumerate(ARGUMENTS.get(family(called), "")[: len(called.args) - 1], 1))
+        elif called.kind == "truncated" and all(map(self.flow.varies, called.args[1:])):
+            kinds = [(1, "<")]
         elif called.kind == "builtin" and called.args and called.name in DOMAINS and called in self.matter:
             whole_power = called.name in ("Pow", "EltPow", "pow") and _is_whole(called.args[1])
             kinds = [] if whole_power else [(0, DOMAINS[called.name])]
@@ -166,11 +170,13 @@ class Requirements:
         """With the requirements written in, and without the arguments of densities that have none."""
         doubtful, args = self.doubtful(value), [self.pruned(part) for part in value.args]
         if value.kind == "truncated":
-            return args[0]
+            return (
+                Expression("required", (value, tuple(doubtful), False), tuple(args)) if doubtful else args[0]
+            )
         is_input = value in self.inputs and (value.function or family(value) in FAMILIES)
         if value.kind == "density" and not (is_input or (value.function and self.contains(value))):
             needed = {place + k for place, kind in doubtful for k in range(1 + (kind == "<"))}
-            needed |= {0} if doubtful and family(value) == "bernoulli" else set()
+            needed |= set(range(len(args))) if doubtful and family(value) in _COUNTS else set()
             args = [a if k in needed or self.contains(value.args[k]) else ONE for k, a in enumerate(args)]
             return Expression("required", (value, tuple(doubtful), False), tuple(args))
         if doubtful:
@@ -193,24 +199,40 @@ def _least_eigenvalue(flat: np.ndarray) -> np.ndarray:
     return np.where(finite, least + 1e-9, math.nan)
 
 
+class _Cause(NamedTuple):
+    text: str
+    is_invalid: bool = False
+
+
+@functools.lru_cache(maxsize=1024)
+def _cause(called: Expression, place: int) -> _Cause:
+    return _Cause(f"the range of `{called.args[place]}` in `{called}`", is_invalid=True)
+
+
 class Rejections(Interpreter):
-    """`region` is where the program rejects a point with these data, each part with its cause."""
+    """`region` is where the program rejects a point with these data, each part with its cause.
+
+    In its `invalid` part the model is not defined, as opposed to giving the data no probability.
+    """
 
     def __init__(self, tree: Tree, data: Mapping[str, Any], parameters: Mapping[str, Value]) -> None:
         super().__init__(tree, data, parameters, most_steps=_MOST_STEPS)
         self.extremes = Extremes()
-        self.tests: dict[Value, str] = {}
+        self.tests: dict[Value, _Cause] = {}
+        self.is_deterministic = False  # whether the latest statement gave an outcome the probability 0 or 1
         self.attempt()
+        self.steps = _MOST_STEPS - self.allowance
         region = {clause: cause for test, cause in self.tests.items() for clause in clauses(test)}
         self.region: dict[Clause, str] = {}
         for clause, cause in region.items():
-            self.region.setdefault(reduced(clause, region), cause)
+            self.region.setdefault(reduced(clause, region), cause.text)
+        self.invalid = {reduced(clause, region) for clause, cause in region.items() if cause.is_invalid}
 
-    def exclude(self, tests: Value, cause: str) -> None:
+    def exclude(self, tests: Value, cause: _Cause) -> None:
         for test in elements(tests):
             self.tests.setdefault(both(self.guard, plain(test)), cause)
 
-    def require(self, value: Value, kind: Any, cause: str, other: Value = None) -> None:
+    def require(self, value: Value, kind: Any, cause: _Cause, other: Value = None) -> None:
         if kind in ("<", ">"):
             self.exclude(call("Greater" if kind == "<" else "Less", value, other), cause)
         elif kind in _RANGES or isinstance(kind, tuple):
@@ -233,30 +255,38 @@ class Rejections(Interpreter):
 
     def _check(self, statement: Statement) -> None:
         value, lower, upper = map(self.value, statement.args)
-        cause = f"the declaration of `{statement.args[0]}`"
+        cause = _Cause(f"the declaration of `{statement.args[0]}`")
         for kind in ((lower, upper), *_TYPES.get(statement.name, "")):
             self.require(value, kind, cause)
 
     def _reject(self, statement: Statement) -> None:
-        self.exclude(1, "a `reject`")
+        self.exclude(1, _Cause("a `reject`"))
 
     def _target(self, statement: Statement) -> None:
-        added = add_up(self.value(statement.args[0]))
-        self.exclude(self.extremes.impossible(added), f"`target += {statement.args[0]}`")
+        self.is_deterministic = False
+        if impossible := self.extremes.impossible(add_up(self.value(statement.args[0]))):
+            self.exclude(impossible, _Cause(f"`target += {statement.args[0]}`", self.is_deterministic))
 
     def _required(self, expression: Expression) -> Value:
         called, doubtful, is_needed = expression.name
         args = list(map(self.value, expression.args))
         for place, kind in doubtful:
             other = args[place + 1] if kind in ("<", ">") else None
-            self.require(args[place], kind, f"the range of `{called.args[place]}` in `{called}`", other)
+            self.require(args[place], kind, _cause(called, place), other)
         if is_needed:
             return self.applied(called, args)
-        if doubtful and family(called) == "bernoulli":  # the "ones trick" makes a constraint of it
-            chance = elementwise(choose, args[0], args[1], 1 - args[1])
-            impossible = either(*map(self.extremes.zero, elements(chance)))
-            return apply(choose, impossible, -INF, opaque()) if impossible else opaque()
-        return opaque()
+        if doubtful and family(called) in _COUNTS:  # the "ones trick" makes a constraint of a probability
+            trials = args[1] if len(args) == 3 else 1
+            chances = (
+                elementwise(choose, args[0], args[-1], 1),
+                elementwise(choose, trials - args[0], 1 - args[-1], 1),
+            )
+            if impossible := either(
+                *(self.extremes.zero(each) for part in chances for each in elements(part))
+            ):
+                self.is_deterministic = True
+                return apply(choose, impossible, -INF, opaque())
+        return args[0] if called.kind == "truncated" else opaque()
 
     def _density(self, expression: Expression, bounds: tuple[Value, ...] = ()) -> Value:
         return self.applied(expression, list(map(self.value, expression.args)))

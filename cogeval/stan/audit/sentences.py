@@ -109,6 +109,13 @@ def unmeasured(cause: str, names: str) -> str:
     )
 
 
+def tied(cause: str, names: str, share: float) -> str:
+    return (
+        f"For {share:.0%} of the prior on {names}, the values round too closely to tell whether they are "
+        f"rejected through {cause}. Use narrower priors, or write the constraint on the log or logit scale."
+    )
+
+
 def unclear(cause: str, names: str, question: str) -> str:
     return (
         f"Some values of {names} are rejected through {cause}, and it cannot be told {question}. As a "

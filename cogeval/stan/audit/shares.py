@@ -19,6 +19,7 @@ from cogeval.stan.audit.symbols import Batch, Unit, Value
 PENALTY = 1e200  # on the depth within a rejected region: tempering then leads out of it
 _MOST_NUMBERS = 2**25  # scores, over all scrambles
 _RARE = 0.002  # a share that plain draws meet too seldom
+_MOST_TIED = 0.01
 _OUTER, _INNER = 128, 512
 _UNCUT = 1e-3  # a loss so small that truncating and dividing agree
 
@@ -43,7 +44,19 @@ def independent_parts(region: Region, sampler: Sampler) -> Iterator[Region]:
 def log_share(
     region: Region, sampler: Sampler, log_weight: Callable[[Batch], Value], tolerance: float, seed: int
 ) -> Estimate:
-    """The log probability of lying outside the region, by scrambled Sobol points or else by tempering."""
+    """The log probability of lying outside the region. Draws that doubles cannot place count as error."""
+    found = _measured(region, sampler, log_weight, tolerance, seed)
+    batch = sampler.draw(normal_scores(min(4096, region.rows), sampler.size, np.random.default_rng(seed)))
+    allowed = np.atleast_1d((region.depth(batch) == 0) & (log_weight(batch) > -math.inf))
+    tied = np.sum(allowed & (Region(region.causes, with_ties=True).depth(batch) > 0)) / max(allowed.sum(), 1)
+    found += Estimate(0.0, float(tied))
+    return found.doubted(sentences.tied(region.cause, region.names, tied)) if tied > _MOST_TIED else found
+
+
+def _measured(
+    region: Region, sampler: Sampler, log_weight: Callable[[Batch], Value], tolerance: float, seed: int
+) -> Estimate:
+    """By scrambled Sobol points, or else by tempering."""
     rng, rows, size = np.random.default_rng(seed), region.rows, 256
 
     def evaluate(scores: np.ndarray) -> np.ndarray:
@@ -79,14 +92,14 @@ def log_share(
         return weight - PENALTY * depth
 
     total = special.logsumexp(weights) - math.log(len(weights))
-    tempered = smc(Standardised(sampler.size, penalised), Settings(tolerance), seed)
+    tempered = smc(Standardised(sampler.size, penalised), Settings(2 * tolerance), seed)
     tempered -= Estimate(float(total), float(whole.std(ddof=1) / whole.mean()) / math.sqrt(SCRAMBLES))
     doubts = (sentences.unmeasured(region.cause, region.names),) if tempered.reasons else ()
     return replace(tempered, reasons=doubts, diagnostics={})
 
 
-def check_conditional(region: Region, sampler: Sampler) -> None:
-    """Refuses a region that takes from a parameter's prior a share that changes with what it depends on."""
+def is_unconditional(region: Region, sampler: Sampler) -> bool:
+    """Refuses a region whose share of a prior changes with its parents; False if too rare to tell."""
     rng = np.random.default_rng(0)
     parents = {unit: step.parents for step in sampler.steps for unit in step.units}
     while children := [unit for unit in region.units if parents[unit]]:
@@ -107,19 +120,23 @@ def check_conditional(region: Region, sampler: Sampler) -> None:
                 x.reshape(-1, _INNER) for x in np.broadcast_arrays(weights, own.depth(batch) == 0)
             )
             tallies.append([weights.sum(1), (weights * kept).sum(1), (weights**2).sum(1)])
-        if _varies(*np.hstack(tallies)):
+        varies = _varies(*np.hstack(tallies))
+        if varies is None:
+            return False
+        if varies:
             first: Unit = min(parents[lowest[0]], key=lambda unit: unit.order)
             raise sentences.cut_by(lowest[0], first, own.cause)
+    return True
 
 
-def _varies(total: np.ndarray, kept: np.ndarray, squares: np.ndarray) -> bool:
-    """A test of equal proportions. If too few draws are kept to tell, they may vary."""
+def _varies(total: np.ndarray, kept: np.ndarray, squares: np.ndarray) -> bool | None:
+    """A test of equal proportions, or None if too few draws are kept."""
     usable = total**2 > 20 * squares
     shares, sizes = kept[usable] / total[usable], total[usable] ** 2 / squares[usable]
     if len(shares) < 2:
-        return True
+        return None
     if np.mean(shares[: len(shares) // 2]) > 1 - _UNCUT:  # these are the draws that were not dispersed
         return False
     mean = np.average(shares, weights=sizes)
     statistic = sizes @ (shares - mean) ** 2 / (mean * (1 - mean) + 1e-300)
-    return bool(mean * sizes.sum() < 100 or statistic > stats.chi2.isf(1e-7, len(shares) - 1))
+    return None if mean * sizes.sum() < 100 else bool(statistic > stats.chi2.isf(1e-7, len(shares) - 1))
