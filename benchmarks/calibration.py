@@ -26,6 +26,7 @@ def calibrate(case: Case, method: str, seeds: range) -> dict[str, object]:
         "parameters": case.parameters,
         "ok": f"{len(z)}/{len(runs)}",
         "median error": f"{pd.Series(errors).median():.1e}",
+        "rms error": f"{np.sqrt(np.mean(misses**2)):.1e}",
         "mean z": round(z.mean(), 2),
         "rms z": round((z**2).mean() ** 0.5, 2),
         "max |z|": round(z.abs().max(), 1),
