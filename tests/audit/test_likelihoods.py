@@ -16,6 +16,7 @@ PLAIN = [
     ("for (i in 1:N) if (z[i]) target += normal_lccdf(y[i] | mu, s); else y[i] ~ normal(mu, s);", "y"),
     ("log(y) ~ normal(mu, s); target += -log(y);", "y"),
     ("y ~ normal(0, s); target += N * log(2);", "y"),
+    ("for (i in 1:N) target += normal_lpdf(y[i] | 0, s) + log(2);", "y"),
     ("k ~ poisson(s); target += lchoose(n + 3, k);", "k"),
     ("y ~ normal(mu, s); target += -normal_lccdf(x | mu, s);", "y"),
     ("for (i in 1:N) target += normal_lpdf(y[i] | 0, s) - normal_lccdf(0 | 0, s);", "y"),

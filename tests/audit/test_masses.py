@@ -212,6 +212,11 @@ FORMULAS = [
     (MU, "target += log_mix(0.3, normal_lpdf(mu | 7, 0.001), -0.5 * mu^2);", log(0.3 + 0.7 * exp(ROOT))),
     (S, "target += log_sum_exp(normal_lpdf(s | 0, 1), exponential_lpdf(s | 2)) - log(2);", log(0.75)),
     (S, "s ~ normal(0, 1); target += log(2); if (s < 1) target += negative_infinity();", log(2 * phi(-1))),
+    (
+        S + TAU,
+        "target += log_sum_exp(normal_lpdf(s | 0, 1), -s) - log(2); target += log(0.5) - 0.5 * tau;",
+        log(0.75),
+    ),
     (MU, "if (mu < 1) target += negative_infinity(); target += -mu;", -1),
     (S, "target += log_mix(0.5, normal_lpdf(s | 0, 1), normal_lpdf(s | 0, 9));", HALF),
     (

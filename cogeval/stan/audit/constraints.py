@@ -20,7 +20,7 @@ from cogeval.stan.audit.symbols import Batch, Unit, Value, units, unknown, walk
 
 _PILOT = 2048
 _NUMBERS = 3 * 10**7  # in the values of one batch
-_SHORT = 2000  # steps; a longer likelihood will have met most outcomes
+_SHORT = 500  # steps; a longer likelihood will have met most outcomes
 _NEGLIGIBLE = 0.002  # share of the pilot's draws
 
 

@@ -10,6 +10,7 @@ from cogeval.stan.audit.syntax import Declaration, Expression
 
 _EXTREMES = ("min", "max")
 _SUMMARIES = (*_EXTREMES, "mean", "sd", "variance", "quantile", "sum", "dot_self", "sort_asc", "sort_desc")
+_STRETCHES = ("head", "segment")
 _SCALING = ("Times", "EltTimes", "Divide", "EltDivide")
 _ARITHMETIC = (*_SCALING, "Plus", "Minus", "fma")
 
@@ -55,7 +56,7 @@ class Dependence:
             elif part.kind == "variable" and part.name in self.scalars and kinds is _SUMMARIES:
                 found |= self.flow.data(part) & self.real
             elif part.name in kinds and len(part.args) == 1 + (part.name == "quantile"):
-                stretches = [each for each in part.walk() if each.kind == "range" or each.name == "head"]
+                stretches = [each for each in part.walk() if each.kind == "range" or each.name in _STRETCHES]
                 # A running summary uses only what came before.
                 ends = [end for each in stretches for end in each.args[1:] if end.kind != "index"]
                 if not self.flow.varies(part) and not named(self.flow.facts(*ends), "loop"):

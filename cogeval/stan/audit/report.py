@@ -88,25 +88,23 @@ class Report:
             for site in constants
             if site.statement in found.statements or (site.from_outcome and site.statement not in own)
         ]
-        loose = []
+        loose, lacking = [], ledger.by_name().keys()
         for site, value in constants.items():
             if site in theirs:
                 continue
             if not math.isfinite(value):
                 kind = self.doubts if ledger.balance or site.normaliser else self.notes
                 kind.append(f"The constant `{site.text}` is not known, and may be the prior's. {REMEDY}")
+            elif (needy := site.beside & lacking) and abs(value) < _SHIFT:
+                ledger.add(min(needy), value)  # it is in the statement of a prior that lacks a constant
             elif not site.normaliser:
                 loose.append(site)
             elif not ledger.cancel(value, site.beside or site.whose):
                 ledger.add(min(site.beside or site.whose, default=site.text), value)
         for site in ledger.cancel_any({site: constants[site] for site in loose}, self.error):
-            # Within the statement of a prior that needs a constant, it is a part of that prior.
-            if (needy := site.beside & ledger.by_name().keys()) and abs(constants[site]) < _SHIFT:
-                ledger.add(min(needy), constants[site])
-                continue
             sentence = f"The constant `{site.text}` cancels no prior's mass, so it was kept."
-            lacking = [value for value in (ledger.balance, *ledger.by_name().values()) if value]
-            if any(0 < -constants[site] / value <= 2 for value in lacking):
+            masses = [value for value in (ledger.balance, *ledger.by_name().values()) if value]
+            if any(0 < -constants[site] / value <= 2 for value in masses):
                 self.doubts.append(f"{sentence} If it is meant to normalise a prior, remove it. {REMEDY}")
             elif not (found.doubts or (site.from_data and found.likelihood)):
                 self.notes.append(sentence)

@@ -111,6 +111,8 @@ class Slicer:
         if context.loop and own and ("loop", context.loop.name) not in roles.facts(*own):
             shared |= roles.facts(*context.loop.args)  # the same again, once for each of something
         formula = shared | roles.facts(*own)
+        observes = bool(named(formula, "likelihood"))
+        only_observes = observes and not named(formula, "prior")
 
         def wrap(part: Expression) -> Expression:
             if _is_sum(part):
@@ -132,9 +134,9 @@ class Slicer:
             site = Site(
                 str(part),
                 statement=value,
-                beside=frozenset(named(formula, "parameter")),
+                beside=frozenset(() if observes else named(formula, "parameter")),
                 from_data=bool(data - self.neutral or named(facts, "likelihood")),
-                from_outcome=bool(data & self.outcomes),
+                from_outcome=bool(data & self.outcomes) or (only_observes and not roles.varies(part)),
                 normaliser=not variates and any(map(roles.is_normaliser, calls)),
                 whose=self.normalised_by(calls),
             )

@@ -44,7 +44,7 @@ class Site:
 
     text: str
     statement: object = None
-    beside: frozenset[str] = frozenset()  # the parameters in that statement
+    beside: frozenset[str] = frozenset()  # the parameters in that statement, unless it holds a likelihood
     from_data: bool = False
     from_outcome: bool = False  # uses the observations or their number
     normaliser: bool = False  # holds the distribution function of one of the priors
