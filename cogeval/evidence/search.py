@@ -1,5 +1,6 @@
 """Search a density for its modes and symmetries, from draws of its prior."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ MAX_MODES = 1000
 MAX_COMPARED = 12  # modes of about its height that a point is compared with
 MAX_FAILURES = 3  # a round's climbs that are looked at closely and prove to be no mode
 FAR_BELOW = 30  # log units, plus 10 for each parameter, which is more than a mode's volume makes up for
+SHALLOW = 1.0  # log units; chains cross such a valley at once
 # Of the way from the end of a climb to a mode. A narrow peak's valley lies close to it.
 FRACTIONS = np.concatenate([np.geomspace(1e-4, 0.05, 6), np.linspace(0.1, 1, 19)])
 
@@ -145,7 +147,14 @@ class _Search:
         return sorted(self.modes, key=lambda mode: -mode.log_mass)
 
     def seen_once(self) -> np.ndarray:
-        return np.array([self.hits[family] < 2 for family in self.families], dtype=bool)
+        once = np.array([self.hits[family] < 2 for family in self.families], dtype=bool)
+        # A fit by moments may be no mode of its own, but the bulk of one that many climbs reach.
+        fitted = [k for k in np.flatnonzero(once) if not self.modes[k].smooth][:MAX_FAILURES]
+        for k, j in itertools.product(fitted, np.flatnonzero(~once)[:MAX_FAILURES]):
+            start, end = self.modes[k].point, self.modes[j].point
+            path = self.posterior.log_density(start + FRACTIONS[:, None] * (end - start))
+            once[k] &= not path.min() > min(path[0], path[-1]) - SHALLOW
+        return once
 
     def visit(self, starts: np.ndarray, family: int | None = None) -> None:
         ends, failures = climb(self.posterior, starts, self.spread), 0

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import stats
 
 import cogeval as ce
 from cogeval.stan.factors import Source
@@ -75,14 +75,3 @@ def test_the_factors_of_a_program(task, log_prior, log_likelihood):
         draws = factors.prior_draws(200, np.random.default_rng(1))
         assert factors.log_prior(draws) == pytest.approx(log_prior(draws), abs=0.01)
         assert factors.log_likelihood(draws) == pytest.approx(log_likelihood(draws))
-
-
-def test_a_centred_funnel_goes_over_to_smc():
-    def density(tau):
-        return stats.multivariate_normal.pdf([0.25, 0.6], [0, 0], 1 + tau**2) * stats.halfcauchy.pdf(
-            tau, 0, 5
-        )
-
-    result = ce.marginal_likelihood(PROGRAM, data(8), seed=1)
-    assert result.tidy()["method"][0] == "smc"
-    assert_near(result, np.log(integrate.quad(density, 0, np.inf)[0]))

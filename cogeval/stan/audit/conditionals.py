@@ -11,7 +11,7 @@ from scipy import special
 from cogeval.stan.audit.distributions import FAMILIES, INF, Family
 from cogeval.stan.audit.symbols import Batch, Node, Unit, Value, entry, walk
 
-_SMALLEST = 1e-300
+_SMALLEST, _GAP = 1e-300, 1e-12
 _RAREST = 0.05  # a mixture's component is drawn at least about this often, and weighted down
 _CELLS = 2**21  # in the tables of one batch
 # sinh(3 z) spans 1e-3 to 1e5, for a parameter whose units nothing gives away.
@@ -31,9 +31,10 @@ class Conditional(Protocol):
 
 
 def inside(x: np.ndarray, lower: Value, upper: Value) -> np.ndarray:
-    """A draw that rounds onto a bound stands next to it, where densities are still finite."""
-    x = np.clip(x, np.maximum(lower + _SMALLEST, -1e150), np.minimum(upper - _SMALLEST, 1e150))
-    return np.clip(x, np.nextafter(lower, INF), np.nextafter(upper, -INF))
+    """A draw that rounds onto a bound stands just off it, where Stan's transforms keep its density."""
+    low, high = (np.where(np.isfinite(bound), np.abs(bound), 0) for bound in (lower, upper))
+    first, last = lower + _GAP * low + _SMALLEST, upper - _GAP * np.maximum(low, high) - _SMALLEST
+    return np.clip(x, np.maximum(first, -1e150), np.minimum(last, 1e150))
 
 
 @dataclass(frozen=True)

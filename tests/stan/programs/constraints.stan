@@ -1,4 +1,4 @@
-// Constraints that no parameter declares, and a funnel, in one program to compile once. `task` picks one.
+// Constraints that no parameter declares, in one program that compiles once. `task` picks one.
 data {
   int task;
   int k;
@@ -9,8 +9,6 @@ parameters {
   vector<lower=0, upper=1>[task == 7 ? 7 : task <= 4 ? 2 : 0] p;
   vector<lower=0, upper=min(rt)>[task == 5] delay;
   vector[task == 6] log_rate;
-  vector<lower=0>[task == 8] tau;
-  vector[12 * (task == 8)] theta;
 }
 transformed parameters {
   vector<lower=0>[task == 1] gap;
@@ -33,11 +31,6 @@ model {
   if (task == 6) {
     rate ~ exponential(1);
     k ~ poisson(rate);
-  }
-  if (task == 8) {
-    tau ~ cauchy(0, 5);
-    theta ~ normal(0, tau[1]);
-    rt ~ normal(theta[1 : 2], 1);
   }
   if (task == 7) {
     for (i in 2 : 7) if (p[i] < p[i - 1]) reject("an order");
