@@ -11,7 +11,7 @@ from cogeval.core.errors import InputError
 from cogeval.core.parallel import run_tasks
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.comparison import Row
-from cogeval.evidence.methods import estimate, is_independent, past_divergences
+from cogeval.evidence.methods import estimate, is_independent, second_attempt
 from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, Settings
 from cogeval.evidence.results import evidence_row
 from cogeval.evidence.validation import NOT_APPLICABLE
@@ -121,7 +121,7 @@ def _evidence(settings: Settings, seed: int, lenient: bool, item: tuple[Problem,
             found = estimate(problem, method, settings, seed)
             # `validate` is there to show each method as it is.
             is_default = method == "bridge" and not lenient and problem.grid is None
-            if is_default and (cured := past_divergences(problem, found, settings, seed)):
+            if is_default and (cured := second_attempt(problem, found, settings, seed)):
                 found, method = cured, "smc"
         else:
             halved = Settings(settings.tolerance / math.sqrt(2), settings.max_draws, settings.chains)

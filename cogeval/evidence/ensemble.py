@@ -39,7 +39,7 @@ class Ensembles:
             )
             # Walker by walker, so that each one's autocorrelation shows.
             points.append(sampler.get_chain().swapaxes(0, 1).reshape(-1, self.posterior.dimension)[:draws])
-        return Draws(np.stack(points))
+        return Draws(np.stack(points), reasons=self.posterior.rounding(np.stack(points)))
 
     def _sampler(self) -> emcee.EnsembleSampler:
         moves = [(emcee.moves.DEMove(), 0.7), (emcee.moves.StretchMove(), 0.3)]

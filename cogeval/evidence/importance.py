@@ -23,7 +23,13 @@ def laplace_importance(posterior: Posterior, settings: Settings, seed: int) -> E
     estimate = importance_around(
         posterior.log_density, notable(modes, NEGLIGIBLE), settings, seed, first=2048
     )
-    return estimate.doubted(*unfinished(modes))
+    # Resampled points stand for draws, to see whether the posterior reaches past what doubles can hold.
+    rng, wide = np.random.default_rng(seed), mixture_of(notable(modes), df=1.0)
+    wide = wide.with_wider(wide.components, 0.5)
+    points = wide.scramble(4096, rng)
+    chances = special.softmax(posterior.log_density(points) - wide.log_density(points))
+    draws = rng.choice(points, len(points), p=chances) if np.isfinite(chances).all() else modes[0].typical
+    return estimate.doubted(*unfinished(modes), *posterior.rounding(draws))
 
 
 def importance_around(

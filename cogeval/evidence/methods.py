@@ -9,9 +9,9 @@ import numpy as np
 
 from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, Settings
+from cogeval.evidence.problem import ROUNDED, Estimate, NotApplicableError, Problem, Settings
 
-__all__ = ["METHODS", "Settings", "estimate", "is_independent", "past_divergences"]
+__all__ = ["METHODS", "Settings", "estimate", "is_independent", "second_attempt"]
 
 Method = Callable[[Problem, Settings, int], Estimate]
 
@@ -86,12 +86,15 @@ def estimate(problem: Problem, method: str, settings: Settings, seed: int) -> Es
     )
 
 
-def past_divergences(problem: Problem, failed: Estimate, settings: Settings, seed: int) -> Estimate | None:
-    """A reliable value by `smc` where NUTS diverged: in the prior's coordinates a funnel is non-centred."""
+def second_attempt(problem: Problem, failed: Estimate, settings: Settings, seed: int) -> Estimate | None:
+    """A reliable value by `smc`, where the chains diverged or met rounding.
+
+    In the prior's own coordinates a funnel is non-centred, and mass next to a bound is kept.
+    """
     from cogeval.evidence.diagnostics import MAX_DIVERGENT
 
     diverged = failed.diagnostics.get("divergences", 0) > MAX_DIVERGENT * failed.diagnostics.get("draws", 0)
-    if not (failed.reasons and diverged) or problem.constant.reasons:
+    if not (failed.reasons and (diverged or ROUNDED in failed.reasons)) or problem.constant.reasons:
         return None
     try:
         found = estimate(problem, "smc", settings, seed)

@@ -15,6 +15,12 @@ LogDensity = Callable[[np.ndarray], np.ndarray]
 """Points (n x d) to their log densities (n), -inf where the density is zero."""
 
 
+ROUNDED = (
+    "The posterior reaches values that round onto a parameter's bound or overflow, so the mass beyond them "
+    "is lost. Write that parameter and its prior on the log or logit scale."
+)
+
+
 class NotApplicableError(InputError):
     """A method cannot be used on this problem; the message says why."""
 
@@ -133,6 +139,10 @@ class Posterior(Chains, Protocol):
 
     def modes(self) -> list[Mode]:
         """The local maxima that a search finds, without their copies, the one with the most mass first."""
+        ...
+
+    def rounding(self, points: np.ndarray) -> tuple[str, ...]:
+        """ROUNDED, if these draws come near where doubles can no longer hold the parameters."""
         ...
 
     def symmetries(self) -> list[np.ndarray]:

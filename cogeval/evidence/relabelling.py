@@ -55,6 +55,9 @@ class Relabelled:
     def modes(self) -> list[Mode]:
         return self._modes
 
+    def rounding(self, points: np.ndarray) -> tuple[str, ...]:
+        return self._posterior.rounding(points)
+
     def symmetries(self) -> list[np.ndarray]:
         return []
 

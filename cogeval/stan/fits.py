@@ -143,4 +143,4 @@ class FittedPosterior(StanPosterior):
         draws = Draws(
             points.reshape(shape), gradients.reshape(shape), int(self._earlier.select(["divergent__"]).sum())
         )
-        return replace(draws, reasons=self._rounding(draws.points))
+        return replace(draws, reasons=self.rounding(draws.points))

@@ -15,7 +15,7 @@ from cogeval.core.seeds import derive_seed
 from cogeval.evidence.approximation import mode_of_draws
 from cogeval.evidence.diagnostics import diagnose
 from cogeval.evidence.modes import FAR_FROM_NORMAL, NEARLY_NORMAL, notable
-from cogeval.evidence.problem import Draws, Mode
+from cogeval.evidence.problem import ROUNDED, Draws, Mode
 from cogeval.evidence.samplers import mode_within_walls
 from cogeval.evidence.search import HESSIAN_LIMIT, Landscape, box_points, explore, modes_from, random_starts
 from cogeval.evidence.symmetry import exchanges, separates
@@ -116,7 +116,7 @@ class StanPosterior:
             run = self._warm_up(draws, chains, seed)
         ends = zip(run.draws.points, run.metrics, run.step_sizes, strict=True)
         self._chains = [Chain(self._start(points[::-1]), metric, step) for points, metric, step in ends]
-        return replace(run.draws, reasons=self._rounding(run.draws.points))
+        return replace(run.draws, reasons=self.rounding(run.draws.points))
 
     @cached_property
     def _landscape(self) -> Landscape:
@@ -221,7 +221,7 @@ class StanPosterior:
         names = self._server.names[: flat.shape[-1]]
         return stanio.stan_variables(stanio.parse_header(",".join(names)), flat) if names else {}
 
-    def _rounding(self, points: np.ndarray) -> tuple[str, ...]:
+    def rounding(self, points: np.ndarray) -> tuple[str, ...]:
         """Doubt draws that come near where doubles round onto a bound: the mass beyond is lost."""
         flat = points.reshape(-1, self.dimension)
         rows = np.concatenate([flat.argmin(axis=0), flat.argmax(axis=0)])
@@ -234,10 +234,7 @@ class StanPosterior:
         )
         if np.isfinite(self.unconstrain(self._server.call(Operation.PARAMETERS, probes))).all():
             return ()
-        return (
-            "The posterior reaches values that round onto a parameter's bound or overflow, so the mass "
-            "beyond them is lost. Write that parameter and its prior on the log or logit scale.",
-        )
+        return (ROUNDED,)
 
 
 def _rejected_as_zero(values: np.ndarray) -> np.ndarray:

@@ -44,6 +44,9 @@ class Normals:
     def start_in(self, mode):
         self.component = np.abs(self.centres - mode.point).sum(axis=1).argmin()
 
+    def rounding(self, points):
+        return ()
+
     def shorten_steps(self):
         return False
 

@@ -56,17 +56,13 @@ def test_a_shifted_density(shift):
 
 
 @pytest.mark.parametrize("task", [4, 7])
-def test_mass_that_rounds_onto_a_bound_is_unreliable_by_nuts_and_kept_by_smc(task):
-    rows = ce.validate(CASES, data(task), methods=["bridge", "smc"], max_draws=4000, seed=1).tidy()
-    assert "round onto" in rows["reason"][0]
-    assert rows["status"][1] == "ok"
-    assert abs(rows["estimate"][1]) < 4.5 * rows["error"][1]
-
-
-def test_where_nuts_diverges_the_default_goes_over_to_smc():
-    result = run(4, max_draws=4000)
-    assert result.tidy()["method"][0] == "smc"
-    assert_near(result, 0)
+def test_mass_that_rounds_onto_a_bound_is_kept_or_unreliable(task):
+    rows = ce.validate(CASES, data(task), max_draws=4000, seed=1).tidy().set_index("method")
+    assert "round onto" in rows["reason"]["bridge"]
+    assert rows.query("status == 'ok'").index.tolist() == ["smc"]
+    default = run(task, max_draws=4000)
+    assert default.tidy()["method"][0] == "smc"
+    assert_near(default, 0)
 
 
 def test_prior_data_divides_by_a_mass_that_cannot_be_read():
