@@ -66,7 +66,8 @@ def audit(
         raise InputError(f"`{error.unit}` ({declared_at(program, error.unit.name)}) {error}") from None
     except (UnreadableError, RecursionError) as error:
         if prior_data is not None:
-            return Audit(Estimate(0.0))
+            note = f"The likelihood was not searched for constraints, as it could not be followed: {error}."
+            return Audit(Estimate(0.0), unseen=(note,))
         doubt = f"The prior's mass was not checked, as the program could not be followed: {error}. {REMEDY}"
         return Audit(Estimate(0.0, reasons=(doubt,)), (), (doubt,), (), dict.fromkeys(improper, "unknown"))
 
