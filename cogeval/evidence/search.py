@@ -12,7 +12,15 @@ from cogeval.evidence.approximation import along_wall, broad_mode, matched_mode,
 from cogeval.evidence.climbing import Ends, climb
 from cogeval.evidence.modes import NEGLIGIBLE, NOTABLE, mixture_of, shares_of
 from cogeval.evidence.problem import Mode, Posterior
-from cogeval.evidence.symmetry import MAX_ORDER, Group, best_product, is_symmetry, matching, separates
+from cogeval.evidence.symmetry import (
+    MAX_ORDER,
+    Group,
+    best_product,
+    exchanges,
+    is_symmetry,
+    matching,
+    separates,
+)
 
 HESSIAN_LIMIT = 1500  # parameters
 BROAD_LIMIT = 64  # parameters
@@ -183,7 +191,9 @@ class _Search:
         twins = np.argwhere(np.triu(np.abs(heights[:, None] - heights) < 1e-3, 1))[:32]
         checks = np.concatenate([elsewhere, *(mode.typical[:4] for mode in [top, *others[:16]])])
         matched = [matching(heavy[i], heavy[j]) for i, j in twins]
-        for candidates, limit in ((swapped, MAX_ORDER), (matched, MAX_MODES)):
+        # Where two components have equal weights, only a point far from the modes shows that these move too.
+        proven = exchanges(density, self.swaps, checks)
+        for candidates, limit in ((proven + swapped, MAX_ORDER), (matched, MAX_MODES)):
             exact = [
                 matrix
                 for matrix in candidates

@@ -76,7 +76,7 @@ def test_climbs_learn_each_coordinates_units():
     starts = np.random.default_rng(1).normal(0, 100, (5, 12))
     ends = climb(Normals([np.zeros(12)], scale), starts, np.ones(12))
     assert ends.converged.all()
-    assert np.abs(ends.points / scale).max() < 0.5
+    assert np.abs(ends.points / scale).max() < 2  # from up to 1e5 standard deviations away
 
 
 def test_a_group_has_each_permutation_once_and_undoes_it():

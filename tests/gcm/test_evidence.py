@@ -60,9 +60,9 @@ def test_a_hierarchy_without_spread_is_the_pooled_model(kruschke):
 def test_a_hierarchy_against_nested_quadrature(kruschke):
     few = kruschke.select(participant=[1, 3, 4, 7])
     log_c = np.linspace(-9, 7, 321)
-    each = np.array([np.exp(grid(ce.GCM(c=c, attention=0.7), few)) for c in np.exp(log_c[::8])])
+    each = np.array([np.exp(grid(ce.GCM(c=c, attention=0.7), few)) for c in np.exp(log_c[::2])])
     likelihoods = np.exp(
-        CubicSpline(log_c[::8], np.log(np.maximum(each, 1e-300)).clip(-200))(log_c).clip(None, 0)
+        CubicSpline(log_c[::2], np.log(np.maximum(each, 1e-300)).clip(-200))(log_c).clip(None, 0)
     )
     means, spreads = np.linspace(-3, 3, 61)[:, None], np.linspace(0.2, 1.5, 53)
     people = stats.norm.pdf(log_c, means[..., None], spreads[:, None]) @ likelihoods * 0.05
@@ -71,7 +71,7 @@ def test_a_hierarchy_against_nested_quadrature(kruschke):
     model = ce.GCM(c=LogNormal(0, 0.6), attention=0.7, people="hierarchical", spread=Uniform(0.2, 1.5))
     found = ce.marginal_likelihood(model, few, seed=1)
     assert found.status == "ok"
-    assert found.log_ml == pytest.approx(truth, abs=4 * found.error + 0.01)
+    assert found.log_ml == pytest.approx(truth, abs=4 * found.error + 0.002)
 
 
 def uninformative(dimensions):

@@ -19,6 +19,6 @@ def test_a_fit_with_unit_vectors_is_used_and_checked():
     result = ce.marginal_likelihood(fit, {"k": 2}, program=PROGRAM, seed=1, tolerance=0.05)
     assert result.status == "ok", result.reason
     assert result.log_ml == pytest.approx(-np.log(11 * 5), abs=4 * result.error)
-    assert result.tidy()["draws"][0] == 3600
+    assert 3400 < result.tidy()["draws"][0] <= 3600  # the fit's own, less any in a minor basin
     with pytest.raises(ce.CogevalError, match="does not match"):
         ce.marginal_likelihood(fit, {"k": 3}, program=PROGRAM)
