@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.suite import Case, suite
-from cogeval.core.parallel import run_tasks
-from cogeval.core.progress import say
 from cogeval.evidence.problem import NotApplicableError
+from cogeval.run.parallel import run_tasks
+from cogeval.run.progress import say
 
 
 def one_run(case: Case, method: str, seed: int) -> tuple[float, float, bool]:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import stats
 
 import cogeval as ce
-from cogeval.core.parallel import run_tasks
+from cogeval.run.parallel import run_tasks
 
 
 def posterior_ranks(model: Any, design: Any, people: int | None, seed: int) -> dict[str, float]:

@@ -14,8 +14,8 @@ import pandas as pd
 from scipy import integrate, special, stats
 
 import cogeval as ce
-from cogeval.core.parallel import run_tasks
-from cogeval.core.progress import say
+from cogeval.run.parallel import run_tasks
+from cogeval.run.progress import say
 
 TIMES = [0.25, 0.41, 0.52, 0.38, 0.77, 0.33]
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 import cogeval as ce
-from cogeval.core.progress import say
 from cogeval.evidence.problem import NotApplicableError
+from cogeval.run.progress import say
 from cogeval.stan.build import build
 from cogeval.stan.program import read_program
 

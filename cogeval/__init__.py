@@ -30,7 +30,7 @@ _HOMES = {
     "apa_table": "api.output",
     "plot": "api.output",
     "write_report": "api.output",
-    "resumable": "core.checkpoint",
+    "resumable": "run.checkpoint",
     "CogevalError": "core.errors",
 }
 __all__ = [*_SUBMODULES, *_HOMES]

@@ -68,7 +68,7 @@ def _run(
         click.echo(function(**arguments, seed=seed, **parallel))
         return
     from cogeval.api.output import write_folder
-    from cogeval.core.checkpoint import resumable
+    from cogeval.run.checkpoint import resumable
 
     folder = out / subfolder
     identity = [function.__module__, function.__name__, arguments]

@@ -11,7 +11,7 @@ from cogeval.core.arguments import as_int
 from cogeval.core.errors import InputError, SetupError
 from cogeval.core.hashing import file_hash
 from cogeval.core.paths import cache_dir
-from cogeval.core.progress import say
+from cogeval.run.progress import say
 
 if TYPE_CHECKING:
     from cogeval.prediction.trials import Trials

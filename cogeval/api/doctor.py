@@ -6,10 +6,10 @@ import shutil
 from dataclasses import dataclass
 from importlib import metadata
 
-from cogeval.core import conda
 from cogeval.core.errors import SetupError
 from cogeval.core.paths import cache_dir, shipped
 from cogeval.datasets import local_ragni2016
+from cogeval.run import conda
 from cogeval.stan.toolchain import TESTED, fetched_toolchain, users_toolchain
 
 NEEDED_GIGABYTES = 3

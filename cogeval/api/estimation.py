@@ -8,13 +8,13 @@ from typing import Any
 
 from cogeval.core.arguments import as_int, as_list, as_number
 from cogeval.core.errors import InputError
-from cogeval.core.parallel import run_tasks
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.comparison import Row
 from cogeval.evidence.methods import estimate, is_independent, second_attempt
 from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, Settings
 from cogeval.evidence.results import evidence_row
 from cogeval.evidence.validation import NOT_APPLICABLE
+from cogeval.run.parallel import run_tasks
 
 
 def read_settings(tolerance: Any, max_draws: Any, chains: Any) -> Settings:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from cogeval.api.gcm_design import as_models, model_recovery, quickest, record, sensitivity, simulate
 from cogeval.core.arguments import as_choice, as_int, as_seed
-from cogeval.core.parallel import run_tasks
 from cogeval.core.result import Result
 from cogeval.gcm.data import CategoryData
 from cogeval.gcm.model import GCM, OptimalAttention
 from cogeval.gcm.parameters import Task, joined
 from cogeval.gcm.reading import Columns, as_categories, read
 from cogeval.gcm.results import Fit, MaximumLikelihood
+from cogeval.run.parallel import run_tasks
 
 __all__ = [
     "GCM",

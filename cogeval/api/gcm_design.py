@@ -9,7 +9,6 @@ import pandas as pd
 
 from cogeval.core.arguments import as_choice, as_int, as_list, as_seed
 from cogeval.core.errors import InputError
-from cogeval.core.parallel import run_tasks
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.methods import METHODS, Settings
 from cogeval.gcm import simulation
@@ -19,6 +18,7 @@ from cogeval.gcm.parts import split
 from cogeval.gcm.reading import as_categories
 from cogeval.gcm.results import Recovery, Sensitivity
 from cogeval.gcm.settings import varied
+from cogeval.run.parallel import run_tasks
 
 
 def as_models(models: Any, least: int = 1) -> dict[str, GCM]:

@@ -11,8 +11,8 @@ from cogeval.core.errors import InputError
 from cogeval.core.files import write_atomically
 from cogeval.core.hashing import content_hash
 from cogeval.core.paths import cache_dir
-from cogeval.core.stan_data import read_stan_data
 from cogeval.evidence.problem import Problem
+from cogeval.reading.stan_data import read_stan_data
 from cogeval.stan.factors import Source
 from cogeval.stan.posterior import StanPosterior
 from cogeval.stan.program import read_program

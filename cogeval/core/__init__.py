@@ -1,1 +1,1 @@
-"""What every other part shares: errors, results, arguments, files and parallel work. Knows no model."""
+"""Errors, results, arguments, seeds and hashes."""

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from cogeval.core.progress import progress
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.bridge import bridge
 from cogeval.evidence.diagnostics import MAX_DIVERGENT
 from cogeval.evidence.modes import missed
 from cogeval.evidence.problem import Chains, Draws, Estimate, LogDensity, Mode, Settings
 from cogeval.evidence.proposal import SOBOL_LIMIT
+from cogeval.run.progress import progress
 
 FIRST_DRAWS = 4000
 # A proposal point needs one density where a draw needs many gradients, so a hard problem gets more points.

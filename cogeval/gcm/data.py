@@ -14,7 +14,7 @@ from cogeval.core.arguments import as_list
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash
 from cogeval.core.result import Result
-from cogeval.core.table import cell_text
+from cogeval.reading.table import cell_text
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from cogeval.core.errors import InputError
-from cogeval.core.parallel import run_tasks
 from cogeval.core.seeds import derive_seed
 from cogeval.gcm.data import CategoryData, Design, Sample
 from cogeval.gcm.importance import normalised
@@ -18,6 +17,7 @@ from cogeval.gcm.population import centre_and_spread, first_guess, improved
 from cogeval.gcm.reading import as_categories
 from cogeval.gcm.target import Target
 from cogeval.prediction.model import Job, Predictions, visible_sum
+from cogeval.run.parallel import run_tasks
 
 PARTICLES = 4096  # that stand for the population in a prediction
 ROUNDS = 6  # of expectation and maximisation, each on half as many particles

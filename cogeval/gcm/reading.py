@@ -12,9 +12,9 @@ import pandas as pd
 
 from cogeval.core.arguments import as_list
 from cogeval.core.errors import InputError
-from cogeval.core.reading import Table, read_table
-from cogeval.core.table import header_key
 from cogeval.gcm.data import CategoryData, with_all_stimuli
+from cogeval.reading.files import Table, read_table
+from cogeval.reading.table import header_key
 
 EXPECTED = ("stimulus", "category", "dim_*", "n_*", "response", "condition", "participant")
 PARTICIPANT = ("participant", "participant_id", "subject", "subject_id", "subj", "person")

@@ -8,13 +8,13 @@ import pandas as pd
 
 from cogeval.core.arguments import as_choice
 from cogeval.core.errors import InputError
-from cogeval.core.reading import read_table
 from cogeval.core.result import Result
-from cogeval.core.table import cell_text
 from cogeval.gcm.data import CategoryData
 from cogeval.gcm.parameters import joined, labelled
 from cogeval.gcm.predictive import Fitted
 from cogeval.gcm.reading import EXPECTED, Columns
+from cogeval.reading.files import read_table
+from cogeval.reading.table import cell_text
 
 KEYS = ("dataset", "condition", "participant", "model")
 

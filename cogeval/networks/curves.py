@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogeval.core.parallel import run_tasks
 from cogeval.core.seeds import derive_seed
 from cogeval.networks.models import NetworkModel, network_for
 from cogeval.networks.panel import Panel
 from cogeval.prediction.statistics import means
 from cogeval.prediction.trials import Trials
+from cogeval.run.parallel import run_tasks
 
 METRICS = ("accuracy", "loss")
 

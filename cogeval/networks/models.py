@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from cogeval.core.errors import InputError
-from cogeval.core.parallel import run_tasks
-from cogeval.core.progress import say
 from cogeval.core.seeds import derive_seed
 from cogeval.networks.panel import Panel, Shape
 from cogeval.prediction.baselines import MostFrequent
 from cogeval.prediction.folds import Folds
 from cogeval.prediction.model import Job, Predictions
 from cogeval.prediction.trials import Trials
+from cogeval.run.parallel import run_tasks
+from cogeval.run.progress import say
 
 if TYPE_CHECKING:
     from cogeval.networks.training import Network

@@ -16,10 +16,10 @@ import pandas as pd
 from cogeval import __version__
 from cogeval.core.errors import InputError
 from cogeval.core.files import atomic_path
-from cogeval.core.progress import say
 from cogeval.core.result import Result
 from cogeval.output import spreadsheets
 from cogeval.output.csv_files import describe, read_frame, write_frame
+from cogeval.run.progress import say
 
 FORMAT_VERSION = 1
 RECORD = "run.json"

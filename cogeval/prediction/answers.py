@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
-from cogeval.core.table import cell_text
 from cogeval.prediction.model import Job
 from cogeval.prediction.running import TOLERANCE
+from cogeval.reading.table import cell_text
 
 
 class Answers:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
-from cogeval.core.progress import progress
 from cogeval.prediction.folds import k_folds, leave_one_out
 from cogeval.prediction.model import Job, Predictor
 from cogeval.prediction.results import Benchmark, labelled, notes_on
@@ -16,6 +15,7 @@ from cogeval.prediction.running import predict
 from cogeval.prediction.scores import Scores, score
 from cogeval.prediction.separate import join
 from cogeval.prediction.trials import Trials
+from cogeval.run.progress import progress
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cogeval.core.reading import Table
 from cogeval.prediction.trials import MULTIPLE, SEPARATOR, VERDICTS, WRITTEN, Domain, Malformed, natural_order
+from cogeval.reading.files import Table
 
 VERIFY = ("verify", "accept")
 _VERDICT_OF = {"true": "True", "1": "True", "false": "False", "0": "False"}

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from cogeval.core.errors import CogevalError, InputError
-from cogeval.core.parallel import run_tasks
 from cogeval.core.seeds import derive_seed
 from cogeval.prediction.model import Job
+from cogeval.run.parallel import run_tasks
 
 BATCHES = 32  # enough to balance the workers and to lose little when interrupted
 LOADED = "_model_"  # how the name of a module starts that was loaded from a model's file

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from cogeval.core.errors import InputError
-from cogeval.core.reading import Table, read_table
-from cogeval.core.table import cell_text
 from cogeval.prediction.answers import Answers
 from cogeval.prediction.choices import distinct_rows
 from cogeval.prediction.model import Job, Predictions
 from cogeval.prediction.reading import NAMES
 from cogeval.prediction.trials import SEPARATOR
+from cogeval.reading.files import Table, read_table
+from cogeval.reading.table import cell_text
 
 TASK_COLUMNS = ("task", "stimulus", "syllogism")
 OPTION_COLUMNS = ("prediction", "option", "response")

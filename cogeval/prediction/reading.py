@@ -9,10 +9,10 @@ import pandas as pd
 
 from cogeval.core.arguments import as_list
 from cogeval.core.errors import InputError
-from cogeval.core.reading import Table, read_table
-from cogeval.core.table import header_key
 from cogeval.prediction.choices import read_choices
 from cogeval.prediction.trials import COLUMNS, FEATURE, WRITTEN, Domain, Trials, code_trials
+from cogeval.reading.files import Table, read_table
+from cogeval.reading.table import header_key
 
 # Each role's usual names. CCOBRA's come last, but have priority in a file that has them all.
 NAMES = {

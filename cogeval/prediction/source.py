@@ -11,8 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from cogeval.core.errors import InputError
-from cogeval.core.sources import user_modules
 from cogeval.prediction.isolation import LOADED, blamed, seeded
+from cogeval.run.sources import user_modules
 
 
 class Source:

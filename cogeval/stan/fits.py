@@ -11,11 +11,11 @@ from cmdstanpy import CmdStanMCMC, CmdStanModel
 from scipy import stats
 
 from cogeval.core.errors import InputError
-from cogeval.core.progress import say
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.bridge import MIN_DRAWS
 from cogeval.evidence.diagnostics import effective_size
 from cogeval.evidence.problem import Draws
+from cogeval.run.progress import say
 from cogeval.stan.audit.parsing import read_tree
 from cogeval.stan.posterior import StanPosterior
 

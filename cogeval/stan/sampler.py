@@ -17,8 +17,8 @@ import numpy as np
 from stanio import write_stan_json
 
 from cogeval.core.errors import InputError
-from cogeval.core.parallel import available_cores
 from cogeval.evidence.problem import Draws
+from cogeval.run.parallel import available_cores
 from cogeval.stan.toolchain import find_toolchain
 
 SAMPLER_COLUMNS = 7  # lp__ to energy__

@@ -9,9 +9,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from cogeval.core.conda import ensure_environment, forbidden, installed_environment
 from cogeval.core.errors import SetupError
-from cogeval.core.progress import say
+from cogeval.run.conda import ensure_environment, forbidden, installed_environment
+from cogeval.run.progress import say
 
 # The audit reads stanc's syntax tree, which is no stable interface. Add a version once the tests pass on it.
 TESTED = ("2.39.0",)

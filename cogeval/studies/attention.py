@@ -7,10 +7,10 @@ import pandas as pd
 
 import cogeval as ce
 from cogeval.core.arguments import as_seed
-from cogeval.core.parallel import run_tasks
 from cogeval.core.paths import shipped
 from cogeval.core.result import Result
 from cogeval.core.seeds import derive_seed
+from cogeval.run.parallel import run_tasks
 
 TOLERANCE = 0.001
 MAX_DRAWS = 400_000

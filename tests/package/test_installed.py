@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from cogeval.core.paths import cache_dir
-from tests.core.caches import borrow
+from tests.run.caches import borrow
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ("cogeval", "stan", "data", "r")

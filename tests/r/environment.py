@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cogeval.core.conda import ensure_environment
+from cogeval.run.conda import ensure_environment
 
 PACKAGE = Path(__file__).resolve().parents[2] / "r"
 R_VERSION = "4.4"

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from cogeval.core.errors import SetupError
 from cogeval.core.paths import cache_dir
-from cogeval.core.progress import say
+from cogeval.run.progress import say
 
 OPT_OUT = "COGEVAL_NO_INSTALL"
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cogeval.core.errors import InputError
-from cogeval.core.stan_data import read_stan_data
+from cogeval.reading.stan_data import read_stan_data
 
 R_NA = struct.unpack("<d", struct.pack("<Q", 0x7FF00000000007A2))[0]
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from cogeval.core.arguments import as_seed
-from cogeval.core.encoding import decode, encode
 from cogeval.core.errors import InputError, SetupError
 from cogeval.core.files import write_atomically
-from cogeval.core.progress import say
+from cogeval.run.encoding import decode, encode
+from cogeval.run.progress import say
 
 CLAIM = ".cogeval-run.json"  # whose folder this is
 CHECKPOINTS = ".cogeval-checkpoints"
@@ -58,7 +58,7 @@ def resumable(
     >>> with ce.resumable("out") as seed:
     ...     ce.write_results(ce.benchmark(trials, ["mfa", "mlp"], seed=seed), "out")
     """
-    from cogeval.core.fingerprint import Fingerprinter, software
+    from cogeval.run.fingerprint import Fingerprinter, software
 
     directory = Path(directory).expanduser().absolute()
     folder = directory / CHECKPOINTS
@@ -173,7 +173,7 @@ def open_journal(function: Callable[[Any], Any], items: Sequence[Any], label: st
     folder = _folder.get()
     if folder is None:
         return closing(Journal())
-    from cogeval.core.fingerprint import Fingerprinter, software
+    from cogeval.run.fingerprint import Fingerprinter, software
 
     fingerprinter = Fingerprinter()
     try:

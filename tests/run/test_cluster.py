@@ -15,10 +15,10 @@ from distributed import Client
 
 import cogeval as ce
 from cogeval.core.errors import InputError, SetupError
-from cogeval.core.parallel import available_cores, run_tasks
 from cogeval.core.paths import cache_dir
-from tests.core.caches import borrow
-from tests.core.processes import python, wait_for
+from cogeval.run.parallel import available_cores, run_tasks
+from tests.run.caches import borrow
+from tests.run.processes import python, wait_for
 
 LOOPBACK = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
 
@@ -64,13 +64,13 @@ def test_a_models_error_arrives_as_it_was_raised(cluster):
 
 
 def test_another_version_on_a_worker_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr("cogeval.core.cluster.own_code_hash", lambda: "another")
+    monkeypatch.setattr("cogeval.run.cluster.own_code_hash", lambda: "another")
     with pytest.raises(SetupError, match="another version"):
         run_tasks(abs, [1], label="test", executor=cluster.client)
 
 
 def test_an_address_where_nothing_listens(monkeypatch):
-    monkeypatch.setattr("cogeval.core.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("cogeval.run.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as silent, pytest.raises(SetupError, match="No Dask scheduler answers"):
         silent.bind(("127.0.0.1", 0))
         run_tasks(abs, [1], label="test", executor=f"127.0.0.1:{silent.getsockname()[1]}")

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cogeval.core.errors import InputError
-from cogeval.core.reading import read_table
+from cogeval.reading.files import read_table
 
 EXPECTED = ["stimulus", "dim_*", "category", "n_*"]
 CLEAN = "stimulus,dim_1,category,n_A\n007,-0.5,A,3\n08,1.234,,1200\nx,2,None,0\n"

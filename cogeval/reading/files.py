@@ -17,7 +17,7 @@ import pandas as pd
 
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash, file_hash
-from cogeval.core.table import Table, cell_text, header_key
+from cogeval.reading.table import Table, cell_text, header_key
 
 __all__ = ["Table", "read_table", "read_text"]
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from cogeval.core.errors import CogevalError, InputError, SetupError
-from cogeval.core.job import Job, attempt
-from cogeval.core.progress import say
-from cogeval.core.shipping import Parcel, next_batch_size, pack_items, run_batch, unpack_outcomes
-from cogeval.core.sources import own_code_hash
+from cogeval.run.job import Job, attempt
+from cogeval.run.progress import say
+from cogeval.run.shipping import Parcel, next_batch_size, pack_items, run_batch, unpack_outcomes
+from cogeval.run.sources import own_code_hash
 
 CONNECT_SECONDS = 10
 

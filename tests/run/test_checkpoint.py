@@ -14,18 +14,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from cogeval.core.checkpoint import CHECKPOINTS, CLAIM, resumable
-from cogeval.core.encoding import decode, encode
 from cogeval.core.errors import InputError, SetupError
-from cogeval.core.fingerprint import Fingerprinter
-from cogeval.core.parallel import run_tasks
 from cogeval.core.result import Result
 from cogeval.evidence.problem import Estimate
+from cogeval.run.checkpoint import CHECKPOINTS, CLAIM, resumable
+from cogeval.run.encoding import decode, encode
+from cogeval.run.fingerprint import Fingerprinter
+from cogeval.run.parallel import run_tasks
 
 SCRIPT = """
 import os, sys
-from cogeval.core.checkpoint import resumable
-from cogeval.core.parallel import run_tasks
+from cogeval.run.checkpoint import resumable
+from cogeval.run.parallel import run_tasks
 
 class Model:
     options = {"a", "b", "c", "d"}  # in another order in each process
@@ -99,7 +99,7 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_saved(tmp_path, monkeypatc
         return value
 
     with monkeypatch.context() as patch, pytest.raises(SetupError, match="No space left"):
-        patch.setattr("cogeval.core.checkpoint.encode", fill_up)
+        patch.setattr("cogeval.run.checkpoint.encode", fill_up)
         attempt(tmp_path)
     assert attempt(tmp_path) == [0, 1, 2, 3]
     assert capsys.readouterr().out == "0 1 2 2 3 "

@@ -12,7 +12,7 @@ import pandas as pd
 
 from cogeval.core.arguments import R_MISSING_INTEGER
 from cogeval.core.errors import InputError
-from cogeval.core.reading import read_text
+from cogeval.reading.files import read_text
 
 # How Stan's JSON spells what JSON has no number for.
 _WORDS = {"nan": math.nan, "inf": math.inf, "infinity": math.inf, "-inf": -math.inf, "-infinity": -math.inf}

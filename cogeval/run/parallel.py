@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from cogeval.core.arguments import as_int
-from cogeval.core.checkpoint import open_journal
-from cogeval.core.job import Job
-from cogeval.core.progress import progress, say
+from cogeval.run.checkpoint import open_journal
+from cogeval.run.job import Job
+from cogeval.run.progress import progress, say
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -70,8 +70,8 @@ def run_tasks(
         job = Job(function, items, journal, bar)
         processes = min(cores, job.waiting)
         if job.waiting and (executor is not None or processes > 1):
-            from cogeval.core import cluster, shipping
-            from cogeval.core import workers as local
+            from cogeval.run import cluster, shipping
+            from cogeval.run import workers as local
 
             parcel = stack.enter_context(shipping.packed(function))
             if parcel is None:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cogeval.core.checkpoint import Journal
+from cogeval.run.checkpoint import Journal
 
 Outcome = tuple[Any, Exception | None]  # a value, or the error instead
 

@@ -15,7 +15,7 @@ import cloudpickle
 import pandas as pd
 
 from cogeval.core.hashing import Hasher, content_hash, file_hash
-from cogeval.core.sources import dependencies, is_file, is_user_file, module_files, own_code_hash
+from cogeval.run.sources import dependencies, is_file, is_user_file, module_files, own_code_hash
 
 LIBRARIES = ("numpy", "scipy", "pandas", "keras", "tensorflow", "cmdstanpy", "emcee", "dynesty", "ccobra")
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__dataclass_fields__"}

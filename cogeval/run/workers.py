@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cogeval.core.job import Job
-from cogeval.core.process import Worker
-from cogeval.core.progress import say
-from cogeval.core.shipping import Parcel, next_batch_size, pack_items, run_batch, unpack_outcomes
-from cogeval.core.sources import user_modules
+from cogeval.run.job import Job
+from cogeval.run.process import Worker
+from cogeval.run.progress import say
+from cogeval.run.shipping import Parcel, next_batch_size, pack_items, run_batch, unpack_outcomes
+from cogeval.run.sources import user_modules
 
 GRACE_SECONDS = 0.5  # a job that ends sooner would not repay starting a process
 

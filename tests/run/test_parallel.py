@@ -14,11 +14,11 @@ import psutil
 import pytest
 from threadpoolctl import threadpool_info
 
-from cogeval.core import workers
 from cogeval.core.errors import InputError
-from cogeval.core.parallel import available_cores, run_tasks
-from tests.core.processes import is_alive, python, wait_for
+from cogeval.run import workers
+from cogeval.run.parallel import available_cores, run_tasks
 from tests.r.environment import rscript
+from tests.run.processes import is_alive, python, wait_for
 
 run = partial(run_tasks, label="test")
 
@@ -51,7 +51,7 @@ def test_workers_join_a_job_that_lasts(tmp_path, monkeypatch):
         (tmp_path / str(os.getpid())).touch()
         return wait_for(lambda: len(list(tmp_path.iterdir())) == 2)
 
-    monkeypatch.setattr("cogeval.core.parallel.available_cores", lambda: 2)
+    monkeypatch.setattr("cogeval.run.parallel.available_cores", lambda: 2)
     assert run(meet, range(2)) == [True, True]
 
 
@@ -117,7 +117,7 @@ def test_a_script_without_a_guard_in_an_embedded_python(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, sys\n"
         "sys.executable = '/no/such/R'\n"
-        "from cogeval.core.parallel import run_tasks\n"
+        "from cogeval.run.parallel import run_tasks\n"
         "print(len(set(run_tasks(lambda _: os.getpid(), range(2), label='test', workers=2))))\n"
     )
     done = subprocess.run(
@@ -129,7 +129,7 @@ def test_a_script_without_a_guard_in_an_embedded_python(tmp_path):
 
 def test_from_rscript_python_work_is_shared_and_r_functions_stay():
     code = """
-    run_tasks <- reticulate::import("cogeval.core.parallel")$run_tasks
+    run_tasks <- reticulate::import("cogeval.run.parallel")$run_tasks
     for (pid in list(reticulate::py_eval("lambda _: __import__('os').getpid()"), function(x) Sys.getpid())) {
       cat(length(unique(run_tasks(pid, 1:2, label = "test", workers = 2))))
     }"""
@@ -138,7 +138,7 @@ def test_from_rscript_python_work_is_shared_and_r_functions_stay():
 
 SAMPLING = """
 import os, pathlib, subprocess, sys, time
-from cogeval.core.parallel import run_tasks
+from cogeval.run.parallel import run_tasks
 
 def task(item):
     if item == 0:  # the worker's

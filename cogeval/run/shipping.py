@@ -12,8 +12,8 @@ from typing import Any
 
 import cloudpickle
 
-from cogeval.core.job import Job, Outcome, attempt
-from cogeval.core.sources import user_modules
+from cogeval.run.job import Job, Outcome, attempt
+from cogeval.run.sources import user_modules
 
 BATCH_SECONDS = 0.3  # long beside the cost of a message, short beside what an interruption may lose
 
@@ -68,7 +68,7 @@ def next_batch_size(job: Job, finished: int, workers: int) -> int:
 
 def run_batch(parcel: Parcel, items: bytes, cores: int) -> bytes:
     """In a worker: the outcomes of as many items as fit in a short while, and of one at least."""
-    from cogeval.core.parallel import using_cores
+    from cogeval.run.parallel import using_cores
 
     with _one_at_a_time:
         if parcel.token not in _functions:

@@ -1,0 +1,1 @@
+"""Jobs, workers, clusters, checkpoints and progress."""
