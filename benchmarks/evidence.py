@@ -22,7 +22,7 @@ from stanio import write_stan_json
 from benchmarks.suite import Case, eight_schools, suite
 from cogeval.core.hashing import file_hash
 from cogeval.core.paths import cache_dir
-from cogeval.run.parallel import available_cores
+from cogeval.run.cores import available_cores
 from cogeval.stan.toolchain import find_toolchain
 
 PEER = Path(__file__).with_name("bridgesampling.R")

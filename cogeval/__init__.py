@@ -6,6 +6,8 @@ Public names load on first use, so that importing the package, and `cogeval --he
 from importlib import import_module
 from typing import Any
 
+from cogeval.core import display as _display
+
 __version__ = "0.1.0"
 
 _SUBMODULES = ("datasets", "priors")
@@ -34,6 +36,15 @@ _HOMES = {
     "CogevalError": "core.errors",
 }
 __all__ = [*_SUBMODULES, *_HOMES]
+
+
+def _show_in_notebook(result: Any, format: _display.Format) -> str:
+    from cogeval.output.notebook import render
+
+    return render(result, format)
+
+
+_display.render = _show_in_notebook  # here, as this runs however a result was made or unpickled
 
 
 def __getattr__(name: str) -> Any:

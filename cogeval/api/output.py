@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
-NOTEBOOK_ROWS = 40
 # The class of each kind of result. Only these are ever imported on the word of a run.json.
 KINDS = {
     "tables": "cogeval.core.result:Result",
@@ -248,19 +247,3 @@ def write_folder(
     write_export(result, folder, overwrite=overwrite, derived=derived_files(folder))
     write_derived(result, folder, quick=quick)
     return folder
-
-
-def notebook_html(result: Result) -> str:
-    """The main table, as Jupyter and Quarto show a result."""
-    from cogeval.output.formats.html import fragment
-    from cogeval.output.tables import build_table
-
-    return str(fragment(build_table(result, head=NOTEBOOK_ROWS)))
-
-
-def notebook_markdown(result: Result) -> str:
-    """The same for Quarto's PDF and Word output, which would drop the notes of an HTML table."""
-    from cogeval.output.formats.markdown import fragment
-    from cogeval.output.tables import build_table
-
-    return fragment(build_table(result, head=NOTEBOOK_ROWS))

@@ -8,12 +8,12 @@ import json
 import math
 import textwrap
 from collections.abc import Mapping
-from importlib import import_module
 from types import MappingProxyType
 from typing import Any, ClassVar
 
 import pandas as pd
 
+from cogeval.core import display
 from cogeval.core.arguments import as_choice
 
 
@@ -73,9 +73,8 @@ class Result:
     def __repr__(self) -> str:
         return self.summary()
 
-    # Notebooks call these on the result itself: the one look-up against the direction of imports.
     def _repr_markdown_(self) -> str:
-        return import_module("cogeval.api.output").notebook_markdown(self)
+        return display.render(self, "markdown")
 
     def _repr_html_(self) -> str:
-        return import_module("cogeval.api.output").notebook_html(self)
+        return display.render(self, "html")

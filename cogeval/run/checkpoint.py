@@ -17,7 +17,7 @@ from cogeval.core.files import write_atomically
 from cogeval.run.encoding import decode, encode
 from cogeval.run.progress import say
 
-CLAIM = ".cogeval-run.json"  # whose folder this is
+IDENTITY = ".cogeval-run.json"  # the digest and seed of the run that writes to this folder
 CHECKPOINTS = ".cogeval-checkpoints"
 
 _folder: ContextVar[Path | None] = ContextVar("checkpoints", default=None)
@@ -63,8 +63,8 @@ def resumable(
     directory = Path(directory).expanduser().absolute()
     folder = directory / CHECKPOINTS
     digest = Fingerprinter().digest([identity, software()])
-    with _occupied(directory):
-        seed = _claim(directory, digest, seed, overwrite)
+    with _locked(directory):
+        seed = _record_identity(directory, digest, seed, overwrite)
         token = _folder.set(folder)
         try:
             yield seed
@@ -74,7 +74,7 @@ def resumable(
 
 
 @contextmanager
-def _occupied(directory: Path) -> Iterator[None]:
+def _locked(directory: Path) -> Iterator[None]:
     """Keep other runs out of the folder, and leave no trace of a run that achieved nothing."""
     from filelock import FileLock, Timeout
 
@@ -93,32 +93,32 @@ def _occupied(directory: Path) -> Iterator[None]:
         lock.release()
         with suppress(OSError):
             Path(lock.lock_file).unlink(missing_ok=True)
-            if [path.name for path in directory.iterdir()] == [CLAIM]:
-                (directory / CLAIM).unlink()
+            if [path.name for path in directory.iterdir()] == [IDENTITY]:
+                (directory / IDENTITY).unlink()
             if created:
                 directory.rmdir()
 
 
-def _claim(directory: Path, digest: str, seed: int | None, overwrite: bool) -> int:
+def _record_identity(directory: Path, digest: str, seed: int | None, overwrite: bool) -> int:
     try:
-        earlier = dict(json.loads((directory / CLAIM).read_bytes()))
+        earlier = dict(json.loads((directory / IDENTITY).read_bytes()))
     except (OSError, ValueError, TypeError):
         earlier = {}
     same = earlier.get("identity") == digest
     if seed is None and ((directory / CHECKPOINTS).exists() or (same and not overwrite)):
         seed = earlier.get("seed")
-    claim = {"identity": digest, "seed": (seed := as_seed(seed))}
-    if claim != earlier:
+    current = {"identity": digest, "seed": (seed := as_seed(seed))}
+    if current != earlier:
         if (directory / "run.json").exists() and not overwrite:
             raise InputError(
                 f"{directory} holds the results of another run. Choose another folder, or replace them with "
                 "--overwrite (overwrite=True in Python)."
             )
-        write_atomically(directory / CLAIM, json.dumps(claim))
+        write_atomically(directory / IDENTITY, json.dumps(current))
     return seed
 
 
-class Journal:
+class Checkpoint:
     """The finished items of one function: a line each, with key and checksum. No keys, no saving."""
 
     def __init__(self, stem: Path = Path(), keys: Sequence[str] = (), label: str = "") -> None:
@@ -168,11 +168,11 @@ class Journal:
                 self._file.close()
 
 
-def open_journal(function: Callable[[Any], Any], items: Sequence[Any], label: str) -> closing[Journal]:
-    """The journal of this work within `resumable`, and elsewhere one that keeps nothing."""
+def open_checkpoint(function: Callable[[Any], Any], items: Sequence[Any], label: str) -> closing[Checkpoint]:
+    """The checkpoint of this work within `resumable`, and elsewhere one that keeps nothing."""
     folder = _folder.get()
     if folder is None:
-        return closing(Journal())
+        return closing(Checkpoint())
     from cogeval.run.fingerprint import Fingerprinter, software
 
     fingerprinter = Fingerprinter()
@@ -181,5 +181,5 @@ def open_journal(function: Callable[[Any], Any], items: Sequence[Any], label: st
         keys = [fingerprinter.digest(item) for item in items]
     except Exception as error:  # an object that refuses to be pickled may raise anything
         say(f"{label}: this step cannot be resumed, as a change to its model could not be told ({error}).")
-        return closing(Journal())
-    return closing(Journal(folder / stem, keys, label))
+        return closing(Checkpoint())
+    return closing(Checkpoint(folder / stem, keys, label))

@@ -1,6 +1,7 @@
 """Running a job on Dask, or on any `concurrent.futures` executor."""
 
 import os
+import pickle
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -8,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from cogeval.core.errors import CogevalError, InputError, SetupError
+from cogeval.run.batches import Pickled, next_batch_size, pickle_items, run_batch
 from cogeval.run.job import Job, attempt
 from cogeval.run.progress import say
-from cogeval.run.shipping import Parcel, next_batch_size, pack_items, run_batch, unpack_outcomes
 from cogeval.run.sources import own_code_hash
 
 CONNECT_SECONDS = 10
@@ -18,18 +19,18 @@ CONNECT_SECONDS = 10
 Submit = Callable[[bytes], Future[bytes]]
 
 
-def run_on(executor: Any, job: Job, parcel: Parcel) -> None:
+def run_on(executor: Any, job: Job, pickled: Pickled) -> None:
     """Do the job's items on the executor. Those that cannot be sent are left waiting."""
     running: dict[Future[bytes], list[int]] = {}
     finished, sendable = 0, True
-    with _connected(executor, parcel) as (submit, capacity):
+    with _connected(executor, pickled) as (submit, capacity):
         try:
             while running or (sendable and job.waiting):
                 slots = capacity()
-                # Two batches a worker, so that none rests while its next is on the way.
+                # Two batches a worker, so that none is idle while its next is being sent.
                 while sendable and job.waiting and len(running) < 2 * slots:
                     batch = job.claim(next_batch_size(job, finished, 2 * slots))
-                    items, error = attempt(lambda batch: pack_items(job, batch), batch)
+                    items, error = attempt(lambda batch: pickle_items(job, batch), batch)
                     if error is None:
                         running[submit(items)] = batch
                     else:
@@ -47,7 +48,7 @@ def run_on(executor: Any, job: Job, parcel: Parcel) -> None:
 
 def _collect(job: Job, batch: list[int], future: Future[bytes]) -> int:
     try:
-        outcomes = unpack_outcomes(future.result())
+        outcomes = pickle.loads(future.result())
     except CogevalError as error:
         outcomes = [(None, error)]
     except Exception as error:  # the tasks' own errors come back as outcomes, so this is the executor's
@@ -59,18 +60,18 @@ def _collect(job: Job, batch: list[int], future: Future[bytes]) -> int:
 
 
 @contextmanager
-def _connected(executor: Any, parcel: Parcel) -> Iterator[tuple[Submit, Callable[[], int]]]:
+def _connected(executor: Any, pickled: Pickled) -> Iterator[tuple[Submit, Callable[[], int]]]:
     """A function that submits items, and one that tells how many tasks can run at once."""
     code = own_code_hash()
     with ExitStack() as stack:
         if isinstance(executor, str):
             executor = stack.enter_context(_dask_client(executor))
         if hasattr(executor, "get_executor"):
-            dask = _Dask(executor, parcel, code)
+            dask = _Dask(executor, pickled, code)
             yield dask.submit, dask.capacity
         elif hasattr(executor, "submit"):
             slots = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
-            yield lambda items: executor.submit(_run, parcel, items, code), lambda: slots
+            yield lambda items: executor.submit(_run, pickled, items, code), lambda: slots
         else:
             raise InputError(
                 "executor must be a Dask client, the address of a Dask scheduler or a concurrent.futures "
@@ -81,10 +82,10 @@ def _connected(executor: Any, parcel: Parcel) -> Iterator[tuple[Submit, Callable
 class _Dask:
     """Names a worker for each batch: left alone, Dask queues them all on the one that holds the function."""
 
-    def __init__(self, client: Any, parcel: Parcel, code: str) -> None:
+    def __init__(self, client: Any, pickled: Pickled, code: str) -> None:
         self.client, self.code = client, code
         # Scattered data are lost with their worker, whereas Dask can repeat a task.
-        self.parcel = client.submit(Parcel, parcel.token, parcel.content, key=f"cogeval-{parcel.token}")
+        self.pickled = client.submit(Pickled, pickled.key, pickled.content, key=f"cogeval-{pickled.key}")
         self.assigned: dict[str, list[Future[bytes]]] = {}
         if not client.nthreads():
             say("Waiting for Dask workers to join the scheduler.")
@@ -99,7 +100,7 @@ class _Dask:
     def submit(self, items: bytes) -> Future[bytes]:
         worker = min(self.assigned, key=lambda worker: len(self.assigned[worker]))
         pool = self.client.get_executor(pure=False, workers=[worker], allow_other_workers=True)
-        self.assigned[worker].append(pool.submit(_run, self.parcel, items, self.code))
+        self.assigned[worker].append(pool.submit(_run, self.pickled, items, self.code))
         return self.assigned[worker][-1]
 
 
@@ -114,7 +115,7 @@ def _dask_client(address: str) -> Any:
         raise SetupError(f"No Dask scheduler answers at {address}: {error}") from error
 
 
-def _run(parcel: Parcel, items: bytes, code: str) -> bytes:
+def _run(pickled: Pickled, items: bytes, code: str) -> bytes:
     if code != own_code_hash():
         raise SetupError("A worker has another version of cogeval. Install the same one everywhere.")
-    return run_batch(parcel, items, cores=1)
+    return run_batch(pickled, items, cores=1)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cogeval.run.checkpoint import Journal
+from cogeval.run.checkpoint import Checkpoint
 
 Outcome = tuple[Any, Exception | None]  # a value, or the error instead
 
@@ -14,13 +14,13 @@ class Job:
     """Hands out items in order, and gathers their results. Safe to use from several threads."""
 
     def __init__(
-        self, function: Callable[[Any], Any], items: Sequence[Any], journal: Journal, bar: Any
+        self, function: Callable[[Any], Any], items: Sequence[Any], checkpoint: Checkpoint, bar: Any
     ) -> None:
         self.function = function
         self.items = items
-        self._journal = journal
+        self._checkpoint = checkpoint
         self._bar = bar
-        self._values = journal.load()
+        self._values = checkpoint.load()
         self._errors: dict[int, Exception] = {}
         self._waiting = [index for index in range(len(items)) if index not in self._values]  # a heap
         self._running = 0
@@ -77,7 +77,7 @@ class Job:
 
     def _keep(self, index: int, value: Any) -> None:
         try:
-            self._journal.save(index, value)
+            self._checkpoint.save(index, value)
         except Exception as error:  # it must reach the calling thread
             self._errors[index] = error
         else:

@@ -4,15 +4,13 @@ The calling thread works through the items itself, and workers join in once the 
 small job pays nothing for them, and whatever cannot leave the process, such as an R function, stays in it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from cogeval.core.arguments import as_int
-from cogeval.run.checkpoint import open_journal
+from cogeval.run.checkpoint import open_checkpoint
+from cogeval.run.cores import available_cores, in_task, using_cores
 from cogeval.run.job import Job
 from cogeval.run.progress import progress, say
 
@@ -20,28 +18,6 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 MAX_WORKERS = 1024
-
-_cores: ContextVar[int | None] = ContextVar("cores", default=None)
-_nested: ContextVar[bool] = ContextVar("nested", default=False)
-
-
-def available_cores() -> int:
-    """How many threads or processes the calling code may keep busy."""
-    if share := _cores.get():
-        return share
-    from loky import cpu_count  # knows of containers' quotas and of a cluster job's affinity
-
-    return cpu_count()
-
-
-@contextmanager
-def using_cores(cores: int, *, nested: bool = True) -> Iterator[None]:
-    """Give the block a share of the machine. Linear algebra gets one thread, so sums keep their order."""
-    with ExitStack() as stack:
-        stack.callback(_cores.reset, _cores.set(cores))
-        stack.callback(_nested.reset, _nested.set(nested))
-        stack.enter_context(threadpool_limits(1))
-        yield
 
 
 def run_tasks(
@@ -60,30 +36,30 @@ def run_tasks(
     """
     items = list(items)
     cores = available_cores() if workers is None else as_int(workers, "workers", maximum=MAX_WORKERS)
-    if _nested.get():
+    if in_task.get():
         return [function(item) for item in items]
     with (
-        open_journal(function, items, label) as journal,
+        open_checkpoint(function, items, label) as checkpoint,
         progress(total=len(items), label=label) as bar,
         ExitStack() as stack,
     ):
-        job = Job(function, items, journal, bar)
+        job = Job(function, items, checkpoint, bar)
         processes = min(cores, job.waiting)
         if job.waiting and (executor is not None or processes > 1):
-            from cogeval.run import cluster, shipping
+            from cogeval.run import batches, cluster
             from cogeval.run import workers as local
 
-            parcel = stack.enter_context(shipping.packed(function))
-            if parcel is None:
+            pickled = stack.enter_context(batches.pickle_function(function))
+            if pickled is None:
                 processes = 1
                 if executor is not None or workers is not None:
                     say(f"{label}: running serially, as the model cannot be sent to another process.")
             elif executor is not None:
-                cluster.run_on(executor, job, parcel)
+                cluster.run_on(executor, job, pickled)
                 processes = 1
             else:
                 stack.enter_context(
-                    local.helping(job, parcel, processes - 1, cores // processes, eager=workers is not None)
+                    local.started(job, pickled, processes - 1, cores // processes, eager=workers is not None)
                 )
         if job.unfinished:
             # A lone item may share out its own parts.

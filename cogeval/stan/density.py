@@ -15,7 +15,7 @@ import numpy as np
 import stanio
 
 from cogeval.core.errors import InputError
-from cogeval.run.parallel import available_cores
+from cogeval.run.cores import available_cores
 from cogeval.stan.build import Executables, build
 from cogeval.stan.program import read_program
 from cogeval.stan.toolchain import find_toolchain

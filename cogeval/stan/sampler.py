@@ -18,7 +18,7 @@ from stanio import write_stan_json
 
 from cogeval.core.errors import InputError
 from cogeval.evidence.problem import Draws
-from cogeval.run.parallel import available_cores
+from cogeval.run.cores import available_cores
 from cogeval.stan.toolchain import find_toolchain
 
 SAMPLER_COLUMNS = 7  # lp__ to energy__

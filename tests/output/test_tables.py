@@ -8,7 +8,6 @@ import pytest
 from markdown_it import MarkdownIt
 
 import cogeval as ce
-from cogeval.api.output import notebook_markdown
 from cogeval.core.result import Result
 from cogeval.output import text
 from cogeval.output.numbers import MINUS, TIMES
@@ -120,7 +119,7 @@ def test_a_notebook_shows_the_start_of_a_long_table():
 
 
 def test_quarto_gets_the_notes_too():
-    assert "Seed: 7." in notebook_markdown(bayes_factors())
+    assert "Seed: 7." in bayes_factors()._repr_markdown_()
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from hypothesis.extra import numpy as arrays
 from cogeval.core.errors import InputError, SetupError
 from cogeval.core.result import Result
 from cogeval.evidence.problem import Estimate
-from cogeval.run.checkpoint import CHECKPOINTS, CLAIM, resumable
+from cogeval.run.checkpoint import CHECKPOINTS, IDENTITY, resumable
 from cogeval.run.encoding import decode, encode
 from cogeval.run.fingerprint import Fingerprinter
 from cogeval.run.parallel import run_tasks
@@ -51,7 +51,7 @@ def test_a_killed_run_resumes_unless_its_code_has_changed(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     (tmp_path / "helper.py").write_text("RATE = 1")
     assert launch(1) == "computing 0\n"
-    seed = json.loads((tmp_path / "out" / CLAIM).read_text())["seed"]
+    seed = json.loads((tmp_path / "out" / IDENTITY).read_text())["seed"]
     (tmp_path / "helper.py").write_text("RATE = 2")
     assert launch(3) == "computing 0\ncomputing 1\ncomputing 2\n"
     assert launch(None) == f"computing 3\n[0, 2, 4, 6] {seed}\n"
@@ -74,8 +74,8 @@ def test_a_failure_or_a_torn_line_loses_nothing_else(tmp_path, monkeypatch, caps
     monkeypatch.setenv("FAIL_AT", "3")
     with pytest.raises(InputError, match="model failed"):
         attempt(tmp_path)
-    [journal] = (tmp_path / CHECKPOINTS).iterdir()
-    journal.write_bytes(journal.read_bytes()[:-1])
+    [checkpoint] = (tmp_path / CHECKPOINTS).iterdir()
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-1])
     monkeypatch.delenv("FAIL_AT")
     capsys.readouterr()
     assert attempt(tmp_path, [3, 2, 1, 0]) == [3, 2, 1, 0]

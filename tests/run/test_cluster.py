@@ -16,7 +16,8 @@ from distributed import Client
 import cogeval as ce
 from cogeval.core.errors import InputError, SetupError
 from cogeval.core.paths import cache_dir
-from cogeval.run.parallel import available_cores, run_tasks
+from cogeval.run.cores import available_cores
+from cogeval.run.parallel import run_tasks
 from tests.run.caches import borrow
 from tests.run.processes import python, wait_for
 

@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_info
 
 from cogeval.core.errors import InputError
 from cogeval.run import workers
-from cogeval.run.parallel import available_cores, run_tasks
+from cogeval.run.cores import available_cores
+from cogeval.run.parallel import run_tasks
 from tests.r.environment import rscript
 from tests.run.processes import is_alive, python, wait_for
 

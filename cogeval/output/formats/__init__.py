@@ -1,6 +1,7 @@
 """The formats of publication tables. Each is a module with `render(table) -> str | bytes`."""
 
 from importlib import import_module
+from types import ModuleType
 
 from cogeval.output.layout import Table
 
@@ -13,6 +14,10 @@ FORMATS = {
 }
 
 
+def module(format: str) -> ModuleType:
+    return import_module(f"{__name__}.{format}")
+
+
 def render(table: Table, format: str) -> str | bytes:
     """The contents of a file that holds `table`."""
-    return import_module(f"{__name__}.{format}").render(table)
+    return module(format).render(table)

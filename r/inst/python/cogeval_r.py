@@ -25,7 +25,7 @@ import cogeval
 from cogeval.api.output import result_class
 from cogeval.core.result import Result
 from cogeval.prediction.trials import Trials
-from cogeval.run.parallel import available_cores
+from cogeval.run.cores import available_cores
 
 TAG = "cogeval_type"
 LONG = 100_000  # rows, from which threads repay their start

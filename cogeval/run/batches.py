@@ -1,4 +1,4 @@
-"""Sending work to another process, and running it there."""
+"""Batches of tasks: pickled for a worker, and run there."""
 
 import pickle
 import secrets
@@ -12,7 +12,8 @@ from typing import Any
 
 import cloudpickle
 
-from cogeval.run.job import Job, Outcome, attempt
+from cogeval.run.cores import using_cores
+from cogeval.run.job import Job, attempt
 from cogeval.run.sources import user_modules
 
 BATCH_SECONDS = 0.3  # long beside the cost of a message, short beside what an interruption may lose
@@ -23,42 +24,38 @@ _functions: dict[str, Callable[[Any], Any]] = {}
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """A pickled function. Once a worker has it, the token alone will do."""
+class Pickled:
+    """Once a worker has cached the function, its key alone will do."""
 
-    token: str
+    key: str
     content: bytes = b""
 
 
 @contextmanager
-def packed(function: Callable[[Any], Any]) -> Iterator[Parcel | None]:
+def pickle_function(function: Callable[[Any], Any]) -> Iterator[Pickled | None]:
     """The function ready to be sent, or None if it cannot leave this process.
 
-    Within the block the user's own modules travel whole: a worker that imported them might not find them,
-    or find a newer file, and would miss whatever was changed since the import.
+    Within the block the user's own modules are pickled by value: a worker that imported them might not find
+    them, or find a newer file, and would miss whatever was changed since the import.
     """
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [module for module in user_modules() if module.__name__ not in registered]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
-    token = secrets.token_hex(8)
-    _functions[token] = function  # for an executor of threads: unpickling here would redefine users' classes
+    key = secrets.token_hex(8)
+    _functions[key] = function  # for an executor of threads: unpickling here would redefine users' classes
     try:
         content, error = attempt(cloudpickle.dumps, function)
-        yield None if error else Parcel(token, content)
+        yield None if error else Pickled(key, content)
     finally:
-        _functions.pop(token, None)
+        _functions.pop(key, None)
         for module in modules:
             if module.__name__ in cloudpickle.list_registry_pickle_by_value():
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-def pack_items(job: Job, batch: list[int]) -> bytes:
+def pickle_items(job: Job, batch: list[int]) -> bytes:
     return cloudpickle.dumps([job.items[index] for index in batch])
-
-
-def unpack_outcomes(content: bytes) -> list[Outcome]:
-    return pickle.loads(content)
 
 
 def next_batch_size(job: Job, finished: int, workers: int) -> int:
@@ -66,19 +63,17 @@ def next_batch_size(job: Job, finished: int, workers: int) -> int:
     return max(1, min(2 * finished, job.waiting // (2 * workers)))
 
 
-def run_batch(parcel: Parcel, items: bytes, cores: int) -> bytes:
+def run_batch(pickled: Pickled, items: bytes, cores: int) -> bytes:
     """In a worker: the outcomes of as many items as fit in a short while, and of one at least."""
-    from cogeval.run.parallel import using_cores
-
     with _one_at_a_time:
-        if parcel.token not in _functions:
+        if pickled.key not in _functions:
             _functions.clear()
-            _functions[parcel.token] = pickle.loads(parcel.content)
+            _functions[pickled.key] = pickle.loads(pickled.content)
         batch, outcomes = pickle.loads(items), []
         with using_cores(cores):
             deadline = time.monotonic() + BATCH_SECONDS
             for item in batch:
-                value, error = attempt(_functions[parcel.token], item)
+                value, error = attempt(_functions[pickled.key], item)
                 outcomes.append((value, error))
                 if error is not None:
                     error.add_note("In a worker:\n" + "".join(traceback.format_exception(error)))
