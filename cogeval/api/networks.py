@@ -8,6 +8,7 @@ from cogeval.core.arguments import as_choice, as_int, as_list, as_seed
 from cogeval.core.errors import InputError
 from cogeval.networks.curves import curves
 from cogeval.networks.results import TrainingCurves
+from cogeval.prediction.benchmark import in_sequence
 from cogeval.prediction.model import PROTOCOLS
 from cogeval.prediction.results import IN_SAMPLE
 
@@ -65,7 +66,8 @@ def training_curves(
     >>> ce.training_curves(trials, "mlp", epochs=5, seed=1).tidy().shape[0]
     20
     """
-    data, seed = as_trials(trials), as_seed(seed)
+    given, seed = as_trials(trials), as_seed(seed)
+    data = in_sequence(given, seed)
     names = [as_choice(name, "models", NETWORKS) for name in (PAPER if models is None else as_list(models))]
     people = len(data.participants)
     if not names or people < 2:
@@ -81,5 +83,9 @@ def training_curves(
     table.insert(0, "protocol", protocol)
     table.insert(0, "dataset", data.name)
     notes = [IN_SAMPLE] * (protocol == "coverage") + [*data.notes, LOSSES] + [PATTERNS] * data.multiple
-    run = {"seed": seed, "settings": {"models": list(networks), **settings}, "inputs": {data.name: data.hash}}
+    run = {
+        "seed": seed,
+        "settings": {"models": list(networks), **settings},
+        "inputs": {data.name: given.hash},
+    }
     return TrainingCurves({"curves": table}, {**run, "notes": notes})

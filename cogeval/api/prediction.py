@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -39,16 +40,17 @@ def read_trials(
 
     Parameters
     ----------
-    source : path or data frame
-        In CCOBRA's format, or with the columns participant, trial, task and response. Syllogisms are
-        recognised, and get their short names such as IA4 and Iac.
+    source : path, data frame, Trials or simulation
+        In CCOBRA's format, or with the columns participant, trial, task and response, and optionally block,
+        condition, count, `feature_*`, outcome and `outcome_<option>`. Without responses it is a design.
+        Syllogisms are recognised, and get their short names such as IA4 and Iac.
     participant, trial, task, response : str, optional
         The names of these columns, if they have others.
     options : str, optional
         The column that lists each trial's options, parted by `|`. Without one, the options are all the
         responses that occur.
     features : column names, path or data frame, optional
-        Numbers that describe each task: columns of `source`, by default those named `feature_*` or `dim_*`,
+        Numbers that describe each trial: columns of `source`, by default those named `feature_*` or `dim_*`,
         or a table with a row for each task.
     name : str, optional
         The data set's name in results; by default the file's.
@@ -67,7 +69,12 @@ def read_trials(
         "response": response,
         "options": options,
     }
-    return reading.read_trials(source, given, features, name, DOMAINS)
+    held = source if isinstance(source, Trials) else getattr(source, "trials", None)
+    if not isinstance(held, Trials):
+        return reading.read_trials(source, given, features, name, DOMAINS)
+    if features is not None or any(given.values()):
+        raise InputError(f"{held.name} has been read already. To read it in another way, pass its tidy().")
+    return replace(held, name=name) if name else held
 
 
 def benchmark(
@@ -105,7 +112,7 @@ def benchmark(
     same_people : bool, optional
         Whether equal ids in `train` and `trials` are the same people. Needed if the data leave that in doubt.
     reveal : str or list of str, optional
-        Extra columns that models may see before the response, such as age.
+        Extra columns that models may see before the response, such as age; never an outcome.
     probabilities : bool
         Add each option's probability to the table of trials, as columns `p_<option>`.
     seed : int, optional
@@ -166,8 +173,8 @@ def benchmark_file(
     planned = _plan(trials, protocol or "adaption", folds, train, same_people, **settings)
     scores = planned.scores(named_predictors(list(models) or None, planned.job))
     if ccobra_csv is not None:
-        written = Written(trials)
-        _write_csv([scored_rows(name, one, trials, written) for name, one in scores.items()], ccobra_csv)
+        tested, written = planned.tested, Written(planned.tested)
+        _write_csv([scored_rows(name, one, tested, written) for name, one in scores.items()], ccobra_csv)
     return planned.result(scores)
 
 
@@ -212,8 +219,8 @@ def _plan(trials: Any, protocol: Any, folds: Any, train: Any, same_people: Any, 
 
 
 def as_trials(trials: Any) -> Trials:
-    """Trials, read first if they are a path or a frame."""
-    return trials if isinstance(trials, Trials) else read_trials(trials)
+    """Trials, read first if they are a path or a frame, or those that a simulation holds."""
+    return read_trials(trials)
 
 
 def _write_csv(parts: Sequence[pd.DataFrame], path: str | os.PathLike[str]) -> None:

@@ -115,7 +115,9 @@ def _accuracy(frame: pd.DataFrame) -> str:
     def scored(row: Any) -> str:
         return f"{row.model}, with {_estimate(row.accuracy, row.error, proportion=row.measure == 'accuracy')}"
 
-    ranked = frame.sort_values("accuracy", ascending=False, kind="stable")
+    ranked = frame.dropna(subset="accuracy").sort_values("accuracy", ascending=False, kind="stable")
+    if ranked.empty:
+        return "No model applies under this protocol."
     best = ranked.iloc[0]
     scope = "In-sample, the" if best.in_sample else "The"
     measure = "accuracy" if best.measure == "accuracy" else f"score ({best.measure})"

@@ -13,8 +13,9 @@ from cogeval.prediction.model import Job, Predictor
 from cogeval.prediction.results import Benchmark, labelled, notes_on
 from cogeval.prediction.running import predict
 from cogeval.prediction.scores import Scores, score
-from cogeval.prediction.separate import join
-from cogeval.prediction.trials import Trials
+from cogeval.prediction.separate import join, shared_note, shared_people
+from cogeval.prediction.trials import OUTCOME, Trials
+from cogeval.reading.table import header_key
 from cogeval.run.progress import progress
 
 
@@ -77,25 +78,46 @@ def plan(
     **settings: Any,
 ) -> Plan:
     """Choose the split. `settings` are the other fields of the job."""
-    people, coded, notes = len(trials.participants), trials, list(trials.notes)
+    people, seed = len(trials.participants), settings["seed"]
     inputs = {trials.name: trials.hash}
+    tested = coded = in_sequence(trials, seed)
+    notes = list(tested.notes)
     if train is not None:
         if folds is not None:
             raise InputError("Give either folds or separate training data, not both.")
-        coded, split, said = join(trials, train, same_people)
-        notes += said
+        training = in_sequence(train, seed)
+        shared = shared_people(trials.rows, train.rows, same_people)
+        coded, split = join(tested, training, shared)
+        notes += shared_note(shared)
         inputs[f"training: {train.name}"] = train.hash
     else:
-        split = leave_one_out(people) if folds is None else k_folds(people, folds, settings["seed"])
+        split = leave_one_out(people) if folds is None else k_folds(people, folds, seed)
     settings["reveal"] = _revealed(trials, settings["reveal"])
     if settings["reveal"]:
         notes.append(f"Models saw these columns before each response: {', '.join(settings['reveal'])}.")
-    return Plan(trials, Job(coded, split, protocol, **settings), inputs, tuple(notes), protocol == "coverage")
+    return Plan(tested, Job(coded, split, protocol, **settings), inputs, tuple(notes), protocol == "coverage")
+
+
+def in_sequence(trials: Trials, seed: int) -> Trials:
+    """Responses in the order in which models meet them. Runs of like ones would give the next away."""
+    trials.require_responses()
+    if trials.ordered and not trials.counted:
+        return trials
+    note = "Counts have no order, so each person's trials were shuffled by the seed and numbered anew."
+    return replace(trials.shuffled(seed), notes=(*trials.notes, note))
 
 
 def _revealed(trials: Trials, names: Sequence[str]) -> tuple[str, ...]:
-    for name in names:
-        if name not in trials.extra:
-            others = ", ".join(trials.extra) or "none"
+    """The columns that `names` spell."""
+    columns = [name for name in (*trials.known, *trials.extra) if not OUTCOME.match(name)]
+    spelled = {header_key(name): name for name in columns}
+    for name in map(str, names):
+        if OUTCOME.match(name):
+            raise InputError(
+                f"reveal names {name!r}, but an outcome follows the response and may give it away. If people "
+                "saw it before they responded, rename the column to feature_<name>."
+            )
+        if header_key(name) not in spelled:
+            others = ", ".join(columns) or "none"
             raise InputError(f"reveal names {name!r}, but the extra columns of {trials.name} are: {others}.")
-    return tuple(names)
+    return tuple(name if name in columns else spelled[header_key(name)] for name in map(str, names))

@@ -10,7 +10,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cogeval.prediction.trials import MULTIPLE, SEPARATOR, VERDICTS, WRITTEN, Domain, Malformed, natural_order
+from cogeval.core.errors import InputError
+from cogeval.prediction.columns import options_from_outcomes
+from cogeval.prediction.trials import (
+    MULTIPLE,
+    SEPARATOR,
+    VERDICTS,
+    WRITTEN,
+    Domain,
+    Malformed,
+    natural_order,
+    no_responses,
+)
 from cogeval.reading.files import Table
 
 VERIFY = ("verify", "accept")
@@ -27,16 +38,21 @@ class Choice(NamedTuple):
 def read_choices(
     table: Table, columns: Mapping[str, str], domains: Sequence[Domain], lenient: bool
 ) -> tuple[pd.DataFrame, Domain | None, list[str]]:
-    """The columns task, options, response and response_type, with the domain and notes on assumptions."""
-    factors = {
+    """The columns task, options, response and response_type, with the domain and notes on assumptions.
+
+    Without a column of responses, the table is a design, and without one of tasks it has the one task 1.
+    """
+    factors = {"task": (np.zeros(len(table), np.intp), np.array(["1"], object))} | {
         role: table.factor(columns[role]) for role in Choice._fields if role in columns and role != "response"
     }
     # Where the options are listed, they tell whether NA is a response.
     listed = {one for text in factors["options"][1] for one in _split(text)} if "options" in factors else None
-    factors["response"] = table.factor(columns["response"], labels=listed)
+    if "response" in columns:
+        factors["response"] = table.factor(columns["response"], labels=listed)
     written = {column: table.factor(column, required=False) for column in WRITTEN if table.find(column)}
     named = list(written["domain"][1]) if "domain" in written else []
-    tasks, responses = list(factors["task"][1]), list(factors["response"][1])
+    tasks = list(factors["task"][1])
+    responses = list(factors["response"][1]) if "response" in columns else sorted(listed or ())
     domain = next((one for one in domains if one.claims(named, tasks, responses)), None)
 
     kinds, first = distinct_rows([codes for codes, _ in factors.values()])
@@ -49,11 +65,13 @@ def read_choices(
         for row, *texts in zip(first, *cells, strict=True):  # noqa: B007 (`row` is for the message)
             choices.append(_parse(*texts, domain=domain))
         unlisted, notes = _unlisted(choices, domain, listed is not None)
+        if "response" not in columns and not unlisted and not all(choice.options for choice in choices):
+            unlisted, notes = _design_options(table)
         multiple = choices[0].response_type == MULTIPLE
         for index, row in enumerate(first):  # noqa: B007
             choices[index] = _complete(choices[index], unlisted, multiple, lenient)
     except Malformed as error:
-        raise table.error(row, columns.get(error.column, columns["task"]), str(error)) from None
+        raise table.error(row, columns.get(error.column, columns.get("task")), str(error)) from None
 
     joined = [
         (task, SEPARATOR.join(options), SEPARATOR.join(response), kind)
@@ -102,9 +120,10 @@ def _parse(task: str, listed: str, answer: str, kind: str, *, domain: Domain | N
         named = f"{task} => {listed}"
     if not verify:
         return Choice(named, options, response, kind)
-    if answer.casefold() not in _VERDICT_OF:
+    if answer and answer.casefold() not in _VERDICT_OF:
         raise Malformed("response", f"a verification is answered True or False, not {answer!r}")
-    return Choice(named, VERDICTS, [_VERDICT_OF[answer.casefold()]], kind if kind in VERIFY else VERIFY[0])
+    verdict = [_VERDICT_OF[answer.casefold()]] if answer else []
+    return Choice(named, VERDICTS, verdict, kind if kind in VERIFY else VERIFY[0])
 
 
 def _unlisted(choices: Sequence[Choice], domain: Domain | None, listed: bool) -> tuple[list[str], list[str]]:
@@ -119,6 +138,16 @@ def _unlisted(choices: Sequence[Choice], domain: Domain | None, listed: bool) ->
     return added, [
         f"{option} was answered without being listed, so it is an option on every trial." for option in added
     ]
+
+
+def _design_options(table: Table) -> tuple[list[str], list[str]]:
+    """The options of a design that lists none, and a note on them."""
+    if options := options_from_outcomes(table):
+        return options, [f"The options were taken from the columns of outcomes: {', '.join(options)}."]
+    raise InputError(
+        f"{table.name} has neither responses nor options. {no_responses(table.columns)} "
+        f"If it is a design, add a column 'options' that lists each trial's, such as left{SEPARATOR}right."
+    )
 
 
 def _complete(choice: Choice, unlisted: Sequence[str], multiple: bool, lenient: bool) -> Choice:

@@ -61,6 +61,8 @@ def _from_inner_folds(learner: Predictor, job: Job) -> np.ndarray:
             raise InputError("One training person cannot be cross-validated.")
         inner = Folds(outer.label, np.where(people, people.cumsum() - 1, -1), people, people)
         predictions = predict(learner, replace(job, folds=inner.merged(parts, DEAL)))
+        if not predictions.applies:
+            raise InputError(predictions.reason)
         used, together = people[job.trials.person], np.zeros_like(outer.fold)
         rates[outer.test(fold)] = _most_likely(
             *_counts(predictions.probabilities, job.trials, used, together)

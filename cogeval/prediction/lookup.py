@@ -43,6 +43,8 @@ class LookUp:
 
     def predict_all(self, job: Job) -> Predictions:
         trials, answers = job.trials, Answers(job)
+        if self.by_trial and (trials.counted or not trials.ordered):
+            raise InputError(f"Model {job.name!r} predicts numbered trials, but {trials.name} has counts.")
         if self.by_trial:
             kinds = first = np.arange(len(trials))
             keys: list[Any] = list(zip(trials.rows["participant"], trials.rows["trial"], strict=True))

@@ -62,6 +62,12 @@ class Predictions:
     note: str | None = None
     reason: str | None = None
     guess_rate: float = np.nan  # of a model that has mixed itself with guessing
+    applies: bool = True
+
+    @classmethod
+    def not_applicable(cls, reason: str) -> "Predictions":
+        """No predictions, from a model that does not apply to the job. `reason` is a sentence."""
+        return cls(np.empty((0, 0)), reason=reason, applies=False)
 
 
 @runtime_checkable

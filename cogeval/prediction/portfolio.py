@@ -26,12 +26,18 @@ class Portfolio:
         # A running weighted mean, scaled by the largest log weight so far, holds one member at a time.
         mixture = np.zeros(trials.offered.shape)
         total, guessing, peak = np.zeros(len(trials)), np.zeros(len(trials)), np.full(len(trials), -np.inf)
-        reasons, split = [], None
+        reasons, split, used, left_out = [], None, [], []
         for name, member in self.members.items():
             own = replace(job, name=f"{name} in {job.name}")
             predicted = judged = predict(member, own)
             if job.protocol == "loo-coverage":  # there, its other predictions have seen this trial's response
                 judged = predict(member, replace(own, protocol="prediction"))
+            if not (predicted.applies and judged.applies):
+                left_out.append(
+                    f"{name} does not apply: {(judged if predicted.applies else predicted).reason}"
+                )
+                continue
+            used.append(name)
             evidence = job.own_sum(_log_likelihood(trials, judged.probabilities))
             highest = np.maximum(peak, evidence.max(axis=1))
             shrink, weights, peak = np.exp(peak - highest), np.exp(evidence - highest[:, None]), highest
@@ -41,9 +47,11 @@ class Portfolio:
             total = total * shrink + weights.sum(axis=1)
             reasons += [f"{name}: {predicted.reason}"] if predicted.reason else []
             split = split or predicted.split
+        if not used:
+            return Predictions.not_applicable(" ".join(left_out))
         mixture += guessing[:, None] * trials.guess
         mixture /= total[:, None]
-        note = f"It is a portfolio of {', '.join(self.members)}."
+        note = " ".join([f"It is a portfolio of {', '.join(used)}.", *left_out])
         return Predictions(mixture, split, note, " ".join(reasons) or None)
 
 

@@ -1,18 +1,26 @@
 """Reading trials from CCOBRA's format or a plain table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cogeval.core.arguments import as_list
 from cogeval.core.errors import InputError
 from cogeval.prediction.choices import read_choices
-from cogeval.prediction.trials import COLUMNS, FEATURE, WRITTEN, Domain, Trials, code_trials
+from cogeval.prediction.columns import any_column, number_column, read_hidden, read_known, text_column
+from cogeval.prediction.trials import (
+    FEATURE,
+    MAX_TRIALS,
+    WRITTEN,
+    Domain,
+    Trials,
+    code_trials,
+    options_in,
+)
 from cogeval.reading.files import Table, read_table
-from cogeval.reading.table import header_key
 
 # Each role's usual names. CCOBRA's come last, but have priority in a file that has them all.
 NAMES = {
@@ -34,41 +42,63 @@ def read_trials(
 ) -> Trials:
     """Trials from a path or frame. `given` names the columns of some roles.
 
-    `lenient` takes all that CCOBRA runs: responses that are not among the choices, and any numbering.
+    `lenient` takes all that CCOBRA runs: responses that are not among the choices, any numbering, and
+    further columns whose names mean nothing.
     """
     expected = [column for names in NAMES.values() for column in names]
-    table = read_table(source, expected=expected + [column for column in given.values() if column])
-    columns = _find_columns(table, given)
-    rows = pd.DataFrame({"participant": text_column(table, columns["participant"])})
-    rows["trial"] = _numbers(table, columns["trial"])
-    choices, domain, notes = read_choices(table, columns, domains, lenient)
-    rows = pd.concat([rows, choices], axis=1)
-    if not lenient:
-        notes += _check_numbering(table, rows, columns["trial"])
-    task_features, feature_columns = _features(table, rows["task"], features)
-    used = {*columns.values(), *feature_columns, *(table.find(column) for column in WRITTEN)}
-    extra = {
-        f"other_{column}" if header_key(column) in COLUMNS else column: _extra(table, column)
-        for column in table.columns
-        if column not in used
-    }
-    return code_trials(
+    expected += ["count", "block", "outcome", "outcome_*", "feature_*", *filter(None, given.values())]
+    table = read_table(source, expected=expected)
+    columns = _find_columns(table, given, lenient)
+    taken = {*columns.values(), *filter(None, map(table.find, WRITTEN))}
+    if "response" in columns and _is_empty(table, columns["response"]):
+        del columns["response"]
+    _require_roles(table, columns)
+    counts = _counts(table, columns["count"]) if "count" in columns else None
+
+    rows, domain, notes = read_choices(table, columns, domains, lenient)
+    rows["participant"] = text_column(table, columns["participant"]) if "participant" in columns else "1"
+    if "trial" in columns:
+        rows["trial"] = number_column(table, columns["trial"])
+    if lenient:
+        known = pd.DataFrame(index=rows.index)
+        extra = known.assign(**{c: any_column(table, c) for c in table.columns if c not in taken})
+    else:
+        known, used = read_known(table, rows["task"], features, taken)
+        others = [column for column in table.columns if column not in {*taken, *used}]
+        extra = read_hidden(table, others, options_in(rows), rows["response"])
+
+    # Like trials may also come as a row each, which is how `tidy` gives them.
+    counted = counts is not None and bool(
+        counts.max() > 1 or pd.concat([rows, known, extra], axis=1)[counts > 0].duplicated().any()
+    )
+    if "participant" not in columns:
+        _check_one_person(table, columns, pd.concat([rows, known, extra.filter(["condition"])], axis=1))
+    if "trial" in columns and not (lenient or counted):
+        notes += _check_numbering(table, rows if counts is None else rows[counts > 0], columns["trial"])
+    if counts is not None:
+        each = np.repeat(np.arange(len(rows)), counts)
+        rows, known, extra = (frame.take(each).reset_index(drop=True) for frame in (rows, known, extra))
+        notes += [f"Each row was read as so many like trials as its {columns['count']!r} says."] * counted
+    if "trial" not in columns:
+        rows["trial"] = rows.groupby("participant", observed=True).cumcount() + 1
+    trials = code_trials(
         rows,
         name or ("trials" if isinstance(source, pd.DataFrame) else Path(source).stem),
         domain=domain,
-        features=task_features,
-        extra=pd.DataFrame(extra, index=rows.index),
-        listed="options" in columns,
-        notes=notes,
+        known=known,
+        extra=extra,
+        listed="options" in columns or "response" not in columns,
+    )
+    return replace(
+        trials,
+        ordered="trial" in columns or counts is None,
+        counted=counted,
+        header=table.columns,
+        notes=(*notes, *_varying(trials)),
     )
 
 
-def text_column(table: Table, column: str, required: bool = True) -> pd.Categorical:
-    """A column of labels."""
-    return pd.Categorical.from_codes(*table.factor(column, required))
-
-
-def _find_columns(table: Table, given: Mapping[str, str | None]) -> dict[str, str]:
+def _find_columns(table: Table, given: Mapping[str, str | None], lenient: bool) -> dict[str, str]:
     ccobra = all(table.find(names[-1]) for names in NAMES.values())
     columns = {}
     for role, names in NAMES.items():
@@ -79,26 +109,48 @@ def _find_columns(table: Table, given: Mapping[str, str | None]) -> dict[str, st
             columns[role] = table.require(str(wanted))
         elif candidates:
             columns[role] = candidates[0]
-        elif role != "options":
-            raise InputError(
-                f"{table.name} has no column {role!r}. It has: {', '.join(table.columns)}. "
-                f"Rename one, or name it with read_trials(..., {role}=)."
-            )
-    if column := table.find("response_type"):
-        columns["response_type"] = column
+    for role in ("response_type",) if lenient else ("response_type", "count"):
+        if (column := table.find(role)) and column not in columns.values():
+            columns[role] = column
     return columns
 
 
-def _numbers(table: Table, column: str, required: bool = True) -> np.ndarray:
-    values = table.numbers(column, required)
-    return values.astype(np.int64) if np.all((values % 1 == 0) & (np.abs(values) < 2**53)) else values
+def _is_empty(table: Table, column: str) -> bool:
+    """Whether it holds nothing but empty cells and R's NA."""
+    return not len(table.factor(column, required=False, labels=())[1])
 
 
-def _extra(table: Table, column: str) -> Any:
-    try:
-        return _numbers(table, column, required=False)
-    except InputError:  # not a column of numbers
-        return text_column(table, column, required=False)
+def _require_roles(table: Table, columns: Mapping[str, str]) -> None:
+    """Counts need no order and may be one person's. A design needs none of the roles."""
+    needed = ("task",) if "count" in columns else ("participant", "trial", "task")
+    for role in needed if "response" in columns else ():
+        if role not in columns:
+            raise _no_column(table, role)
+
+
+def _no_column(table: Table, role: str, cause: str = "") -> InputError:
+    return InputError(
+        f"{table.name} has no column {role!r}{cause}. It has: {', '.join(table.columns)}. "
+        f"Rename one, or name it with read_trials(..., {role}=)."
+    )
+
+
+def _counts(table: Table, column: str) -> np.ndarray:
+    counts = table.integers(column, minimum=0)
+    for row in np.flatnonzero(counts.cumsum(dtype=float) > MAX_TRIALS)[:1]:
+        cause = f"the counts up to here exceed the limit of {MAX_TRIALS:,} trials"
+        raise table.error(row, column, f"{cause}. If the column does not count like trials, rename it")
+    if not counts.any():
+        raise InputError(f"{table.name} has no trials: every {column!r} is 0.")
+    return counts
+
+
+def _check_one_person(table: Table, columns: Mapping[str, str], cells: pd.DataFrame) -> None:
+    """A repeated trial, or a second count of the same thing, suggests people under another header."""
+    if "count" in columns or "trial" in columns:
+        repeated = cells.duplicated(None if "count" in columns else "trial")
+        for row in np.flatnonzero(repeated)[:1]:
+            raise _no_column(table, "participant", f", but row {table.rows[row]} repeats an earlier one")
 
 
 def _check_numbering(table: Table, rows: pd.DataFrame, column: str) -> list[str]:
@@ -110,7 +162,7 @@ def _check_numbering(table: Table, rows: pd.DataFrame, column: str) -> list[str]
     often = repeated & (by_person.transform("mean") > 0.25) & (by_person.transform("sum") > 2)
     faulty = often | rows.duplicated(["participant", "trial", "task"])
     if faulty.any():
-        row = int(faulty.argmax())
+        row = int(faulty.idxmax())
         raise table.error(
             row,
             column,
@@ -120,36 +172,7 @@ def _check_numbering(table: Table, rows: pd.DataFrame, column: str) -> list[str]
     return [f"{repeated.sum()} trials repeat a trial number of their person; they keep the file's order."]
 
 
-def _features(table: Table, tasks: pd.Series, features: Any) -> tuple[pd.DataFrame | None, list[str]]:
-    """Features by task, from the file's columns or a table of their own; and the file's columns used."""
-    if isinstance(features, pd.DataFrame | Path) or (isinstance(features, str) and not table.find(features)):
-        return _feature_table(table, tasks, features), []
-    columns = [table.require(str(name)) for name in as_list(features)]
-    if features is None:
-        columns = [column for column in table.columns if FEATURE.match(column)]
-    return (_by_task(table, tasks, columns) if columns else None), columns
-
-
-def _feature_table(trials: Table, tasks: pd.Series, source: Any) -> pd.DataFrame:
-    table = read_table(source, expected=["task", "stimulus", "dim_*", "feature_*"])
-    key = table.find("task") or table.find("stimulus") or table.require("task")
-    columns = [column for column in table.columns if FEATURE.match(column)]
-    columns = columns or [column for column in table.columns if column != key]
-    if not columns:
-        raise InputError(f"{table.name} has no features: it needs columns of numbers beside {key!r}.")
-    features = _by_task(table, pd.Series(text_column(table, key)), columns)
-    absent = ~tasks.isin(features.index)
-    if absent.any():
-        row = int(absent.argmax())
-        raise trials.error(row, None, f"task {tasks[row]!r} has no features in {table.name}")
-    return features
-
-
-def _by_task(table: Table, tasks: pd.Series, columns: Sequence[str]) -> pd.DataFrame:
-    values = pd.DataFrame({column: table.numbers(column) for column in columns})
-    by_task = values.groupby(tasks, observed=True)
-    for row, column in np.argwhere(values != by_task.transform("first"))[:1]:
-        cause = f"task {tasks[row]!r} has another value in an earlier row, but a task has one set of features"
-        raise table.error(row, columns[column], cause)
-    features = by_task.first()
-    return features.set_axis(features.index.astype(object))
+def _varying(trials: Trials) -> list[str]:
+    names = [name for name in trials.known if FEATURE.match(name) and name not in trials.design.feature_names]
+    note = f"These features vary within a task, so built-in models do not use them: {', '.join(names)}."
+    return [note] if names else []

@@ -17,6 +17,8 @@ def predict(model: Predictor, job: Job) -> Predictions:
     if trials.multiple and not getattr(model, "takes_multiple", False):
         return _by_combinations(model, job)
     predictions = model.predict_all(job)
+    if not predictions.applies:
+        return predictions
     given = np.asarray(predictions.probabilities, float)
     if given.shape != trials.offered.shape:
         raise InputError(
@@ -51,6 +53,8 @@ def _by_combinations(model: Predictor, job: Job) -> Predictions:
         own = Folds(folds.label, np.where(held, folds.fold // 2, -1), folds.tested & held, folds.trains)
         single, members = trials.as_patterns(folds.trains & ~held)
         predictions = predict(model, replace(job, trials=single, folds=own))
+        if not predictions.applies:
+            return predictions
         rows = own.tested[trials.person]
         probabilities[rows] = np.minimum(predictions.probabilities[rows] @ members, 1)
         rates.append(predictions.guess_rate)

@@ -28,6 +28,7 @@ class Scores:
     measure: str = "accuracy"
     note: str | None = None
     reason: str | None = None
+    applies: bool = True  # if not, every score is missing
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # further ones for the table of trials
 
 
@@ -44,6 +45,8 @@ def score(
     """
     trials = job.trials
     tested = job.folds.tested[trials.person]
+    if not predictions.applies:
+        return _missing(job, kind, tested.sum(), predictions.reason)
     rows = slice(None) if tested.all() else np.flatnonzero(tested)
     given, offered, chosen = predictions.probabilities[rows], trials.offered[rows], trials.chosen[rows]
     mixed, rate, note = given, predictions.guess_rate, None
@@ -70,6 +73,14 @@ def score(
         note=" ".join(filter(None, [predictions.note, note])) or None,
         reason=predictions.reason,
         columns={f"p_{option}": values for option, values in kept.items()},
+    )
+
+
+def _missing(job: Job, kind: str, count: int, reason: str | None) -> Scores:
+    trials, people = np.full(count, np.nan), np.full(job.folds.tested.sum(), np.nan)
+    nothing = pd.Categorical.from_codes(np.full(count, -1), pd.Index([], dtype=object))
+    return Scores(
+        kind, job.folds.label, nothing, trials, trials, people, people, reason=reason, applies=False
     )
 
 

@@ -1,13 +1,14 @@
 """Separate training data, without anyone's own trials among those that predict them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
 from cogeval.prediction.folds import Folds
-from cogeval.prediction.trials import SEPARATOR, Trials, code_trials
+from cogeval.prediction.trials import FEATURE, SEPARATOR, Trials, code_trials
 
 PREFIX = "training:"  # keeps the ids of the two files apart
 UNMISTAKABLE = 20  # so many equal trials in a row identify a person whatever their id
@@ -68,11 +69,10 @@ def shared_note(shared: dict[str, str]) -> list[str]:
     return [note] if count else []
 
 
-def join(test: Trials, train: Trials, same_people: bool | None) -> tuple[Trials, Folds, list[str]]:
-    """Both data sets under one coding, the folds that keep them apart, and notes."""
+def join(test: Trials, train: Trials, shared: dict[str, str]) -> tuple[Trials, Folds]:
+    """Both data sets under one coding, and the folds that keep the `shared` people apart."""
     if (type(test.domain), test.multiple) != (type(train.domain), train.multiple):
         raise InputError(f"{train.name} and {test.name} are not of the same domain and type of response.")
-    shared = shared_people(test.rows, train.rows, same_people)
     prefix = PREFIX
     while any(person.startswith(prefix) for person in test.participants):
         prefix += ":"
@@ -82,31 +82,25 @@ def join(test: Trials, train: Trials, same_people: bool | None) -> tuple[Trials,
     if not test.listed:  # the other file's responses were open to these people too
         options = SEPARATOR.join(dict.fromkeys(test.options + train.options))
         rows["options"] = rows["options"].astype(object).mask(rows["response_type"] != "verify", options)
-    joined = code_trials(
-        rows,
-        test.name,
-        domain=test.domain,
-        features=_features(test, train),
-        extra=pd.concat([test.extra, train.extra], ignore_index=True),
-    )
+    known = pd.concat([_known(test, train), _known(train, test)], ignore_index=True)
+    extra = pd.concat([test.extra, train.extra], ignore_index=True)
+    if ("block" in test.known) != ("block" in train.known):  # then not every trial has one
+        extra["block"] = known.pop("block")
+    joined = code_trials(rows, test.name, domain=test.domain, known=known, extra=extra)
+    fixed = [set(one.design.feature_names) & set(known) for one in (test, train, joined)]
+    if known.isna().any(axis=None) or (fixed[0] & fixed[1]) - fixed[2]:
+        raise InputError(f"{train.name} and {test.name} must give their tasks the same features.")
     folds = separate_folds(test.participants, train.participants, shared)
     order = pd.Index([*test.participants, *training]).get_indexer(joined.participants)
     return (
-        joined,
+        replace(joined, ordered=test.ordered, counted=test.counted),
         Folds(folds.label, folds.fold[order], folds.tested[order], folds.trains[order]),
-        shared_note(shared),
     )
 
 
-def _features(test: Trials, train: Trials) -> pd.DataFrame | None:
-    given = [one.own_features for one in (test, train) if one.own_features is not None]
-    if not given:
-        return None
-    features = pd.concat(given).reset_index(names="task").drop_duplicates().set_index("task")
-    if (
-        features.isna().any(axis=None)
-        or not features.index.is_unique
-        or {*test.tasks, *train.tasks} - set(features.index)
-    ):
-        raise InputError(f"{train.name} and {test.name} must give their tasks the same features.")
-    return features
+def _known(trials: Trials, other: Trials) -> pd.DataFrame:
+    """Its known columns. If it has no features, it takes those that the other data set gives its tasks."""
+    if other.own_features is None or any(map(FEATURE.match, trials.known)):
+        return trials.known
+    borrowed = other.own_features.reindex(trials.tasks).iloc[trials.task]
+    return trials.known.join(borrowed.reset_index(drop=True))

@@ -14,6 +14,7 @@ from cogeval.prediction.folds import leave_one_out
 from cogeval.prediction.isolation import blamed, for_each_person, fresh_copy, seeded
 from cogeval.prediction.model import KINDS, Job, Predictions
 from cogeval.prediction.source import Source
+from cogeval.prediction.trials import FEATURE
 
 HOOKS = ("fit", "predict", "adapt")
 
@@ -29,7 +30,8 @@ class Trial:
     text: str  # the task as the file has it, where `task` is its short name
     options: list[str]
     features: np.ndarray | None
-    extra: dict[str, Any]  # the revealed columns before the response, and all of them after it
+    extra: dict[str, Any]  # the block, the features and the revealed columns; after the response, all columns
+    block: Any = None
 
 
 class Stepwise:
@@ -92,7 +94,13 @@ class _Session:
         own = slice(self.rows.start, self.rows.stop)
         self.numbers = trials.rows["trial"].to_numpy()[own].tolist()
         self.texts = trials.rows.get("written_task", trials.rows["task"]).array[own].tolist()
-        self.extra = {name: column.array[own].tolist() for name, column in trials.extra.items()}
+        columns = [*trials.known.items(), *trials.extra.items()]
+        self.extra = {str(name): column.iloc[own].tolist() for name, column in columns}
+        self.visible = (*trials.known, *self.job.reveal)
+        named = [self.extra[name] for name in trials.known if FEATURE.match(name)]
+        self.features = np.column_stack(named) if named else None
+        if not named and trials.features is not None:  # the domain's
+            self.features = trials.features[trials.task[own]]
         self.row = self.rows.start  # where the model is, should it fail
 
     def run(self, model: Any) -> np.ndarray:
@@ -106,7 +114,7 @@ class _Session:
                     current = fresh_copy(model, job.name)
                     self.adapt(current, *(other for other in self.rows if other != row))
                 predicted.append(
-                    self.answers.probabilities(current.predict(self.trial(row, job.reveal)), row)
+                    self.answers.probabilities(current.predict(self.trial(row, self.visible)), row)
                 )
                 if job.protocol == "adaption":
                     self.adapt(model, row)
@@ -122,14 +130,15 @@ class _Session:
 
     def trial(self, row: int, shown: tuple[str, ...]) -> Trial:
         trials, index, self.row = self.job.trials, row - self.rows.start, row
-        task = trials.task[row]
+        extra = {name: self.extra[name][index] for name in shown}
         return Trial(
             self.participant,
             self.numbers[index],
             index + 1,
-            trials.tasks[task],
+            trials.tasks[trials.task[row]],
             self.texts[index],
             list(self.answers.options(row)),
-            None if trials.features is None else trials.features[task].copy(),
-            {name: self.extra[name][index] for name in shown},
+            None if self.features is None else self.features[index].copy(),
+            extra,
+            extra.get("block"),
         )

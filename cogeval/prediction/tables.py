@@ -20,6 +20,7 @@ class Tables:
     def __init__(self, trials: Trials, scores: Mapping[str, Scores], chance: np.ndarray) -> None:
         self.trials, self.scores, self.models = trials, scores, list(scores)
         self.sizes = np.diff(trials.starts)
+        self._chance = chance
         self.chance = self.person_means(chance)
         self.is_accuracy = all(one.measure == "accuracy" for one in scores.values())
         self.by_person = {
@@ -34,12 +35,17 @@ class Tables:
 
     def build(self) -> dict[str, pd.DataFrame]:
         """Every table that applies, the main one first."""
-        trials = self.trials
         tables = {
             "accuracy": self.accuracy(),
             "participants": self.participants(),
             "trials": self.each_trial(),
         }
+        scored = {name: one for name, one in self.scores.items() if one.applies}
+        return tables | (Tables(self.trials, scored, self._chance).analyses() if scored else {})
+
+    def analyses(self) -> dict[str, pd.DataFrame]:
+        """The comparisons and breakdowns, for models that all have scores."""
+        trials, tables = self.trials, {}
         if len(self.models) > 1:
             tables["differences"] = self.differences()
         if len(self.models) > 1 and self.is_accuracy:
@@ -137,11 +143,13 @@ class Tables:
     def _status(self, *involved: Sequence[str], doubt: str | None = None) -> dict[str, pd.Series]:
         """Status and reason of rows that each rest on one model from every sequence."""
         common = ONE_PERSON if len(self.sizes) == 1 else doubt
-        causes = (
-            [*(self.scores[name].reason for name in names), common] for names in zip(*involved, strict=True)
-        )
-        reasons = [" ".join(dict.fromkeys(filter(None, each))) or None for each in causes]
-        status = ["unreliable" if reason else "ok" for reason in reasons]
+        status, reasons = [], []
+        for names in zip(*involved, strict=True):
+            scores = [self.scores[name] for name in names]
+            applies = all(one.applies for one in scores)
+            causes = [*(one.reason for one in scores), common if applies else None]
+            reasons.append(" ".join(dict.fromkeys(filter(None, causes))) or None)
+            status.append("not applicable" if not applies else "unreliable" if reasons[-1] else "ok")
         return {"status": pd.Series(status), "reason": pd.Series(reasons, dtype=object)}
 
     @staticmethod

@@ -11,6 +11,7 @@ import pandas as pd
 
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash
+from cogeval.core.seeds import derive_seed
 
 SEPARATOR = "|"  # between the options of a trial, a multiple choice's responses, and tied predictions
 MULTIPLE = "multiple-choice"
@@ -18,7 +19,9 @@ COLUMNS = ("participant", "trial", "task", "options", "response", "response_type
 WRITTEN = ("domain", "written_task", "written_options")  # as a CCOBRA file has them
 VERDICTS = ("False", "True")  # the options of a verification
 FEATURE = re.compile(r"(dim|feature)[\s_.\-]", re.IGNORECASE)  # how the name of a feature's column starts
+OUTCOME = re.compile(r"outcome($|[\s_.\-])", re.IGNORECASE)
 MAX_CELLS = 100_000_000  # trials times options
+MAX_TRIALS = 10_000_000  # that counts or a design may ask for
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ class Trials:
 
     `person`, `task` and `response` index `participants`, `tasks` and `options`. `offered` and `chosen`
     have a row for each trial and a column for each option. With several responses a trial (`multiple`),
-    `response` is -1 and only `chosen` holds them.
+    `response` is -1 and only `chosen` holds them. In a design, `response` is -1 and nothing is `chosen`.
     """
 
     name: str
@@ -105,12 +108,17 @@ class Trials:
     offered: np.ndarray
     chosen: np.ndarray
     rows: pd.DataFrame  # `COLUMNS` and any of `WRITTEN`, as text in categoricals but for `trial`
-    extra: pd.DataFrame  # the file's other columns, which predictions do not see
-    own_features: pd.DataFrame | None = None  # features that the user gave, a row for each task
+    known: pd.DataFrame  # what is known before the response, besides the task: `block` and the features
+    extra: pd.DataFrame  # `condition`, the outcomes and the file's other columns, hidden from predictions
+    own_features: pd.DataFrame | None = None  # the known features that each task fixes, a row for each task
     design: Design = field(default_factory=Design)
     domain: Domain | None = None
     multiple: bool = False
     listed: bool = True  # whether the file gave the options, or they are just the responses that occur
+    responded: bool = True  # false for a design
+    ordered: bool = True  # false for counts without trial numbers
+    counted: bool = False  # whether a row of the file stood for several trials
+    header: tuple[str, ...] = ()  # the file's columns, for messages
     notes: tuple[str, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -122,7 +130,10 @@ class Trials:
 
     def __repr__(self) -> str:
         sizes = f"{len(self.participants)} people, {len(self.tasks)} tasks, {len(self.options)} options"
-        return "\n".join([f"{self.name}: {len(self)} trials, {sizes}", *self.notes])
+        what = (
+            f"{len(self)} trials" if self.responded else f"a design of {len(self)} trials without responses"
+        )
+        return "\n".join([f"{self.name}: {what}, {sizes}", *self.notes])
 
     @property
     def features(self) -> np.ndarray | None:
@@ -130,10 +141,19 @@ class Trials:
         return self.design.features
 
     @cached_property
+    def outcomes(self) -> np.ndarray | None:
+        """What each option paid or would have paid on each trial, if the file says; NaN where it does not."""
+        names = [f"outcome_{option}" for option in self.options]
+        return self.extra.reindex(columns=names).to_numpy(float) if set(names) & set(self.extra) else None
+
+    @cached_property
     def hash(self) -> str:
         """A digest of the trials, whatever the layout of their file."""
         labels = (self.participants, self.tasks, self.options)
-        return content_hash(labels, self.person, self.task, self.offered, self.chosen, self.features)
+        columns = {name: self.known[name] for name in self.known if name not in self.design.feature_names}
+        columns |= {name: self.extra[name] for name in self.extra if OUTCOME.match(name)}
+        more = [(name, _values(columns[name])) for name in sorted(columns)]
+        return content_hash(labels, self.person, self.task, self.offered, self.chosen, self.features, *more)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -154,13 +174,20 @@ class Trials:
         """A trial, named for an error message."""
         return f"participant {self.participants[self.person[row]]}, trial {self.rows['trial'].iloc[row]}"
 
+    def require_responses(self) -> None:
+        """Refuse a design, which may be data whose column of responses has another name."""
+        if not self.responded:
+            raise InputError(f"{self.name} is a design, but this needs data. {no_responses(self.header)}")
+
     def frame(self) -> pd.DataFrame:
-        """What `tidy` gives, with its text still in categoricals."""
-        parts = [self.rows, self.extra]
-        if (features := self.own_features) is not None:
-            names = [name if FEATURE.match(name) else f"feature_{name}" for name in features]
-            parts.insert(1, pd.DataFrame(features.to_numpy()[self.task], columns=names))
-        return pd.concat(parts, axis=1)
+        """What `tidy` gives, with its text still in categoricals.
+
+        Trials from counts have a `count` of 1, and unordered ones no `trial`, so that they read back alike.
+        """
+        rows = self.rows.drop(columns=["trial"] * (not self.ordered) + ["response"] * (not self.responded))
+        if self.counted or not self.ordered:
+            rows = rows.assign(count=1)
+        return pd.concat([rows, self.known, self.extra], axis=1)
 
     def tidy(self) -> pd.DataFrame:
         """A flat frame with a row for each trial, which `read_trials` reads back."""
@@ -168,6 +195,57 @@ class Trials:
         return frame.astype(
             {name: object for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
         )
+
+    def take(self, rows: Any) -> "Trials":
+        """The trials at these positions, or of a mask, and their people. Tasks and options all stay."""
+        rows = np.arange(len(self))[rows]
+        rows = rows[np.argsort(self.person[rows], kind="stable")]
+        present, person = np.unique(self.person[rows], return_inverse=True)
+        return self._dealt(rows, person, [self.participants[one] for one in present])
+
+    def for_people(self, count: int) -> "Trials":
+        """A design for people named 1, 2, ..., who take the present people's trials in turn.
+
+        It has no `outcome`, which followed somebody else's response.
+        """
+        sizes = np.diff(self.starts)
+        rounds, rest = divmod(count, len(sizes))
+        total = rounds * len(self) + int(self.starts[rest])
+        if not 0 < total <= MAX_TRIALS:
+            raise InputError(
+                f"{count} people would do {total:,} trials, but a design has 1 to {MAX_TRIALS:,}."
+            )
+        _check_cells(self.name, total, len(self.options))
+        design = replace(
+            self,
+            response=np.full(len(self), -1),
+            chosen=np.zeros_like(self.chosen),
+            rows=self.rows.assign(
+                response=pd.Categorical.from_codes(np.zeros(len(self), int), pd.Index([""]))
+            ),
+            extra=self.extra.drop(columns="outcome", errors="ignore"),
+            responded=False,
+        )
+        person = np.repeat(np.arange(count), np.resize(sizes, count))
+        return design._dealt(np.arange(total) % len(self), person, [str(one + 1) for one in range(count)])
+
+    def shuffled(self, seed: int) -> "Trials":
+        """Each person's trials in a random order, and numbered anew, since a number may betray its row."""
+        orders = [
+            start + np.random.default_rng(derive_seed(seed, "order", name)).permutation(size)
+            for name, start, size in zip(self.participants, self.starts, np.diff(self.starts), strict=False)
+        ]
+        mixed = self._dealt(np.concatenate(orders), self.person, self.participants)
+        return replace(mixed, rows=mixed.rows.assign(trial=self.position + 1))
+
+    def _dealt(self, rows: np.ndarray, person: np.ndarray, participants: Sequence[str]) -> "Trials":
+        """The trials at `rows`, as those of other people. `person` is sorted."""
+        arrays = {name: getattr(self, name)[rows] for name in ("task", "response", "offered", "chosen")}
+        frames = {
+            name: getattr(self, name).take(rows).reset_index(drop=True) for name in ("rows", "known", "extra")
+        }
+        frames["rows"]["participant"] = pd.Categorical.from_codes(person, pd.Index(participants))
+        return replace(self, participants=tuple(participants), person=person, **arrays, **frames)
 
     def as_patterns(self, people: np.ndarray | None = None) -> tuple["Trials", np.ndarray]:
         """Multiple choices as single choices among combinations of options, and each one's members.
@@ -196,6 +274,19 @@ class Trials:
         return single, members
 
 
+def no_responses(header: Sequence[str]) -> str:
+    """What to tell someone whose data were taken for a design."""
+    return (
+        f"It has no responses in a column 'response'; its columns are: {', '.join(header)}. "
+        "If one holds them, rename it, or name it with read_trials(..., response=)."
+    )
+
+
+def options_in(rows: pd.DataFrame) -> set[str]:
+    """Every option that some row offers."""
+    return {one for listed in rows["options"].unique() for one in listed.split(SEPARATOR)}
+
+
 def natural_order(names: Iterable[str]) -> list[str]:
     """Names sorted so that 2 comes before 10."""
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
@@ -206,12 +297,12 @@ def code_trials(
     name: str,
     *,
     domain: Domain | None = None,
-    features: pd.DataFrame | None = None,
+    known: pd.DataFrame | None = None,
     extra: pd.DataFrame | None = None,
     listed: bool = True,
     notes: Sequence[str] = (),
 ) -> Trials:
-    """Trials from checked `COLUMNS`, in any order of rows. `features` is indexed by task."""
+    """Trials from checked `COLUMNS`, in any order of rows. `known` and `extra` have the same rows."""
     order = natural_order if domain is None else domain.order
     rows = rows.astype({column: "category" for column in rows if column != "trial"})
     for column, sort in (("participant", natural_order), ("task", order)):
@@ -219,22 +310,22 @@ def code_trials(
         rows[column] = used.cat.reorder_categories(sort(used.cat.categories.tolist()))
     by_time = np.lexsort((rows["trial"], rows["participant"].cat.codes))
 
-    def in_order(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.iloc[by_time].reset_index(drop=True)
+    def in_order(frame: pd.DataFrame | None) -> pd.DataFrame:
+        return (
+            pd.DataFrame(index=range(len(by_time)))
+            if frame is None
+            else frame.iloc[by_time].reset_index(drop=True)
+        )
 
     rows = in_order(rows[[column for column in COLUMNS + WRITTEN if column in rows]])
     tasks = tuple(rows["task"].cat.categories)
-    options = tuple(order({one for listed in rows["options"].unique() for one in listed.split(SEPARATOR)}))
-    if len(rows) * len(options) > MAX_CELLS:
-        raise InputError(
-            f"{name} has {len(options)} different options in {len(rows)} trials, above the limit of "
-            f"{MAX_CELLS:,} for their product. Give options that mean the same the same name."
-        )
+    options = tuple(order(options_in(rows)))
+    _check_cells(name, len(rows), len(options))
     chosen = _indicators(rows["response"], options)
     multiple = bool((rows["response_type"] == MULTIPLE).any())
     design = Design() if domain is None else domain.design(tasks, options)
-    if features is not None:
-        features = features.loc[list(tasks)]
+    task, known, responded = rows["task"].cat.codes.to_numpy(np.intp), in_order(known), bool(chosen.any())
+    if (features := _task_features(known, task, tasks)) is not None:
         design = replace(design, features=features.to_numpy(float), feature_names=tuple(features.columns))
     return Trials(
         name=name,
@@ -242,19 +333,45 @@ def code_trials(
         tasks=tasks,
         options=options,
         person=rows["participant"].cat.codes.to_numpy(np.intp),
-        task=rows["task"].cat.codes.to_numpy(np.intp),
-        response=np.full(len(rows), -1) if multiple else chosen.argmax(axis=1),
+        task=task,
+        response=chosen.argmax(axis=1) if responded and not multiple else np.full(len(rows), -1),
         offered=_indicators(rows["options"], options),
         chosen=chosen,
         rows=rows,
-        extra=pd.DataFrame(index=rows.index) if extra is None else in_order(extra),
+        known=known,
+        extra=in_order(extra),
         own_features=features,
         design=design,
         domain=domain,
         multiple=multiple,
         listed=listed,
+        responded=responded,
         notes=tuple(notes),
     )
+
+
+def _check_cells(name: str, trials: int, options: int) -> None:
+    if trials * options > MAX_CELLS:
+        raise InputError(
+            f"{name} has {options} different options in {trials} trials, above the limit of "
+            f"{MAX_CELLS:,} for their product. Give options that mean the same the same name."
+        )
+
+
+def _task_features(known: pd.DataFrame, task: np.ndarray, tasks: Sequence[str]) -> pd.DataFrame | None:
+    """The features that have one value for each task."""
+    example = np.empty(len(tasks), np.intp)
+    example[task] = np.arange(len(task))
+    columns = {name: known[name].to_numpy() for name in known if FEATURE.match(name)}
+    fixed = {name: each[example] for name, each in columns.items() if (each[example][task] == each).all()}
+    return pd.DataFrame(fixed, index=pd.Index(tasks, dtype=object)) if fixed else None
+
+
+def _values(column: pd.Series) -> np.ndarray:
+    """A column's content, whatever type holds it."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float) + 0.0  # without negative zeros
+    return column.astype(object).fillna("").to_numpy(object)
 
 
 def _indicators(lists: pd.Series, options: Sequence[str]) -> np.ndarray:

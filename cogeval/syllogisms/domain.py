@@ -25,7 +25,7 @@ class Syllogisms:
         tasks, responses = tasks[:1000], responses[:1000]
         known = {*CONCLUSIONS, *VERDICTS}
         answers = [all(one in known or one.count(";") == 2 for one in each.split("|")) for each in responses]
-        return bool(np.mean([_is_task(task) for task in tasks]) >= 0.5 and np.mean(answers) >= 0.5)
+        return bool(np.mean([_is_task(task) for task in tasks]) >= 0.5 and 2 * sum(answers) >= len(answers))
 
     def translate(
         self, task: str, options: Sequence[str], responses: Sequence[str], verify: bool

@@ -20,6 +20,19 @@ def plain(people=6, length=8, tasks=4, options="xyz", seed=0):
     )
 
 
+def bandit(people=6, seed=0):
+    """Simulated trials with a block, a feature of the task and one of the trial, and outcomes."""
+    frame, rng = plain(people, seed=seed), np.random.default_rng(seed)
+    return frame.assign(
+        block=(frame["trial"] + 3) // 4,
+        condition="calm",
+        feature_size=frame["task"].str[1].astype(float),
+        feature_stake=rng.random(len(frame)),
+        outcome_x=rng.normal(size=len(frame)),
+        outcome_y=rng.normal(size=len(frame)),
+    )
+
+
 def probabilities(result):
     return result.trials().filter(regex="^p_").to_numpy()
 

@@ -10,7 +10,7 @@ import pytest
 import cogeval as ce
 from cogeval.api.prediction import benchmark_file
 from tests.prediction import ccobra_models
-from tests.prediction.helpers import PROTOCOLS, assert_same_scores, plain
+from tests.prediction.helpers import PROTOCOLS, assert_same_scores, bandit, plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*load_module.*:DeprecationWarning")
 WITNESS = {"filename": ccobra_models.__file__, "classname": "Witness"}
@@ -232,3 +232,29 @@ def test_own_models_by_path(tmp_path):
     assert table["accuracy"][:3].tolist() == pytest.approx([(plain()["response"] == "x").mean()] * 3)
     with pytest.raises(ce.CogevalError, match="defines no 'Other'"):
         benchmark_file(tmp_path / "trials.csv", [f"{tmp_path}/mine.py:Other"])
+
+
+def test_block_and_features_come_before_the_response_and_outcomes_after_it():
+    known = {"block", "feature_size", "feature_stake"}
+    every = known | {"condition", "outcome", "outcome_x", "outcome_y"}
+
+    class Strict(ccobra.CCobraModel):
+        def __init__(self):
+            super().__init__("Strict", ["generic"], ["single-choice"])
+
+        def pre_train(self, dataset):
+            assert set(dataset[0][0]["aux"]) == every
+
+        def predict(self, item, **kwargs):
+            assert set(kwargs) == known
+            return item.choices[0]
+
+        def adapt(self, item, target, **kwargs):
+            assert set(kwargs) == every
+
+    assert_same_scores(ce.benchmark(bandit(), Strict(), workers=1), ce.benchmark(bandit(), lambda _: "x"))
+
+
+def test_a_benchmark_files_further_columns_mean_what_they_do_in_ccobra(tmp_path, data_dir):
+    test = sample(data_dir).assign(count=3, block=None)
+    assert benchmark_file(write(tmp_path, {"test": test}), ["nvc"]).tidy()["n_trials"][0] == len(test)

@@ -6,7 +6,15 @@ from hypothesis import strategies as st
 
 import cogeval as ce
 from cogeval.prediction.model import Predictions
-from tests.prediction.helpers import PROTOCOLS, Counting, Habit, assert_same_scores, plain, probabilities
+from tests.prediction.helpers import (
+    PROTOCOLS,
+    Counting,
+    Habit,
+    assert_same_scores,
+    bandit,
+    plain,
+    probabilities,
+)
 
 MODELS = {"mfa": "mfa", "ubcf": "ubcf", "counting": Counting, "habit": Habit, "mix": ["mfa", "ubcf", Habit]}
 ANSWER = {f"t{k}": "xyz"[k % 3] for k in range(12)}
@@ -180,3 +188,68 @@ def test_a_table_that_is_silent_on_the_training_people_gets_its_rate_from_the_ot
     result = ce.benchmark(frame, table, train=renamed(plain(seed=1)))
     assert_same_scores(result, ce.benchmark(frame, table))
     assert "other tested people" in repr(result)
+
+
+class Sponge:
+    """Its prediction changes with every value that it is ever shown."""
+
+    total = 0.0
+
+    def absorb(self, values):
+        return np.nansum([value for value in values if not isinstance(value, str)])
+
+    def fit(self, others):
+        self.total = np.nansum(others.select_dtypes("number"))
+
+    def predict(self, trial):
+        p = 0.5 + 0.4 * np.sin(self.total + self.absorb([*trial.extra.values(), *trial.features]))
+        return dict(
+            zip(trial.options, [p / 2, p / 2, 1 - p] if "z" in trial.options else [p, 1 - p], strict=True)
+        )
+
+    def adapt(self, trial, response):
+        self.total += self.absorb(trial.extra.values()) + trial.options.index(response)
+
+
+def unmoved(frame, changed, protocol):
+    before, after = (
+        probabilities(ce.benchmark(one, Sponge, protocol=protocol, probabilities=True, workers=1))
+        for one in (frame, changed)
+    )
+    return (before == after).all(axis=1)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_an_outcome_that_gives_the_response_away_is_hidden_with_it(data_dir, protocol):
+    frame = pd.read_csv(data_dir / "learning" / "risk.csv").groupby("participant").head(8).head(24)
+    changed = frame.copy()
+    changed.loc[3, ["response", "outcome"]] = {"gamble": "sure", "sure": "gamble"}[frame["response"][3]], 77
+    same = unmoved(frame, changed, protocol)
+    assert same[3] == (protocol != "coverage") and same[4] == (protocol == "prediction")
+
+
+def test_the_prediction_protocol_hides_all_of_a_persons_outcomes():
+    frame = bandit().assign(outcome_delay=1.0)
+    changed = frame.copy()
+    changed.loc[:7, ["outcome_x", "outcome_y", "outcome_delay"]] += 1
+    assert unmoved(frame, changed, "prediction").tolist() == [True] * 8 + [False] * 40
+    assert unmoved(frame, changed, "adaption")[:3].tolist() == [True, False, False]
+
+
+def test_block_and_features_come_before_the_response_and_outcomes_never_do():
+    frame = bandit().rename(columns={"block": "Block"})
+
+    def witness(trial):
+        row = frame.iloc[8 * (int(trial.participant) - 1) + trial.position - 1]
+        assert trial.features.tolist() == [row["feature_size"], row["feature_stake"]]
+        assert trial.extra == {"block": trial.block, **row.filter(like="feature")}
+        assert trial.block == row["Block"]
+        return "x"
+
+    for reveal in (None, "block", "Block"):
+        ce.benchmark(frame, witness, reveal=reveal, workers=1)
+    for name in ("outcome", "Outcome X"):
+        with pytest.raises(ce.CogevalError, match="may give it away"):
+            ce.benchmark(frame, witness, reveal=name)
+    with pytest.raises(ce.CogevalError, match="cannot be a feature"):
+        ce.read_trials(frame, features="outcome_x")

@@ -135,7 +135,7 @@ def test_features_come_from_columns_or_a_table():
     with pytest.raises(ce.CogevalError, match="has no features"):
         ce.read_trials(plain(), features=table[1:])
     with pytest.raises(ce.CogevalError, match=r"column 'trial'.*one set of features"):
-        ce.read_trials(frame, features=["trial"])
+        ce.read_trials(frame, features=frame[["task", "trial"]])
 
 
 def test_a_verification_is_a_choice_between_true_and_false():

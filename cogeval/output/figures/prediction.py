@@ -19,11 +19,14 @@ _KINDS = {"theory": "Theory", "baseline": "Baseline", "bound": "Upper bound", "m
 
 def _ranking(frames: Frames) -> list[str]:
     """The models from most to least accurate: every figure keeps this order."""
-    return list(frames["accuracy"].sort_values("accuracy", ascending=False, kind="stable")["model"])
+    scored = frames["accuracy"].dropna(subset="accuracy")
+    shown = scored if len(scored) else frames["accuracy"]  # if no model applies, their rows stay empty
+    return list(shown.sort_values("accuracy", ascending=False, kind="stable")["model"])
 
 
 def _ranked(frames: Frames, frame: pd.DataFrame) -> pd.DataFrame:
     rank = {model: index for index, model in enumerate(_ranking(frames))}
+    frame = frame[frame["model"].isin(list(rank))]
     return frame.iloc[np.argsort([rank[model] for model in frame["model"]], kind="stable")]
 
 

@@ -32,7 +32,7 @@ class Written:
                 "choices": choices,
                 "response": _typed(pd.Series(self.spell(rows["response"]), dtype=object)),
             }
-        ).join(trials.extra.drop(columns=list(KEYS), errors="ignore"))
+        ).join([trials.known, trials.extra.drop(columns=list(KEYS), errors="ignore")])
 
     def spell(self, answers: pd.Series) -> list[str]:
         """A response or prediction for each trial, as it is written there."""

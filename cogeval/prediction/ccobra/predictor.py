@@ -13,6 +13,7 @@ from cogeval.prediction.ccobra.session import Material, Outcome, Session
 from cogeval.prediction.isolation import for_each_person
 from cogeval.prediction.model import Job, Predictions
 from cogeval.prediction.source import Source
+from cogeval.prediction.trials import OUTCOME
 
 
 class CcobraPredictor:
@@ -56,7 +57,7 @@ def as_predictions(outcomes: dict[int, Outcome], written: Written, job: Job) -> 
             several = trials.multiple and isinstance(predicted, list)
             names = [_option(one, written, answers, row) for one in (predicted if several else [predicted])]
             probabilities[row] = answers.probabilities(names if several else names[0], row)
-    hidden = ", ".join(name for name in trials.extra if name not in job.reveal)
+    hidden = ", ".join(name for name in trials.extra if name not in job.reveal and not OUTCOME.match(name))
     note = f"Its predictions did not see {hidden}, which CCOBRA would show; `reveal` shows them."
     return Predictions(probabilities, note=note if hidden else None)
 

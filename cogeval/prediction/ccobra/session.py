@@ -140,7 +140,8 @@ class Session:
 
     def _step(self, model: Any, row: Row, index: int) -> list[Any]:
         """Predict every target of a trial and then, under adaption, show the model each."""
-        shown = {name: value for name, value in row.aux.items() if name in self.job.reveal}
+        known, revealed = self.job.trials.known.columns, self.job.reveal
+        shown = {name: value for name, value in row.aux.items() if name in revealed or name in known}
         try:
             predictions = [
                 plain(getattr(model, one.predict)(row.item(), **shown)) for one in self.material.targets

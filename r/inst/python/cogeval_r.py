@@ -56,7 +56,7 @@ def pack(value: Any) -> Any:
             **_describe(value),
         }
     if isinstance(value, Trials):
-        about = {"name": value.name, "listed": value.listed, "notes": list(value.notes)}
+        about = {name: getattr(value, name) for name in ("name", "listed", "counted", "header", "notes")}
         frame = _pack_frame(value.frame())
         return {TAG: "trials", "frame": frame, "about": json.dumps(about), "live": value, **_describe(value)}
     if isinstance(value, pd.DataFrame):
@@ -122,8 +122,8 @@ def result(kind: str, frames: dict[str, pd.DataFrame], run: str) -> Result:
 
 def trials(frame: pd.DataFrame, about: str) -> Trials:
     """Trials that R has kept."""
-    kept = json.loads(about)
-    return replace(cogeval.read_trials(frame), **kept | {"notes": tuple(kept["notes"])})
+    kept = {name: tuple(one) if isinstance(one, list) else one for name, one in json.loads(about).items()}
+    return replace(cogeval.read_trials(frame), **kept)
 
 
 def points_function(function: Callable[..., Any]) -> Callable[[Any], np.ndarray]:
