@@ -124,8 +124,9 @@ def bridge_sampler(
     ----------
     Meng, X.-L., & Schilling, S. (2002). Journal of Computational and Graphical Statistics, 11, 552-586.
     """
-    from cogeval.api.draws import batched, read_draws, read_support
+    from cogeval.api.draws import batched, read_support
     from cogeval.evidence.external import bridge_external
+    from cogeval.reading.draws import read_draws
     from cogeval.run.parallel import using_cores
 
     warp, seed = as_choice(method, "method", ("bridge", "warp3")) == "warp3", as_seed(seed)

@@ -8,16 +8,12 @@ from cogeval.core.arguments import as_choice, as_int, as_list, as_seed
 from cogeval.core.errors import InputError
 from cogeval.networks.curves import curves
 from cogeval.networks.results import TrainingCurves
-from cogeval.prediction.benchmark import in_sequence
 from cogeval.prediction.model import PROTOCOLS
-from cogeval.prediction.results import IN_SAMPLE
 
 NETWORKS = tuple(name for name, home in MODELS.items() if home.startswith("networks."))
 PAPER = ("mlp", "rnn", "autoencoder")
 HELD_OUT = 39 / 139  # the paper's share
 MAX_EPOCHS = 2000
-LOSSES = "Loss is the mean squared error for mlp and autoencoder, and the log loss for rnn and bound."
-PATTERNS = "A multiple choice counts as right here only if the whole combination is."
 
 
 def training_curves(
@@ -66,26 +62,13 @@ def training_curves(
     >>> ce.training_curves(trials, "mlp", epochs=5, seed=1).tidy().shape[0]
     20
     """
-    given, seed = as_trials(trials), as_seed(seed)
-    data = in_sequence(given, seed)
+    data, seed = as_trials(trials), as_seed(seed)
     names = [as_choice(name, "models", NETWORKS) for name in (PAPER if models is None else as_list(models))]
     people = len(data.participants)
     if not names or people < 2:
         raise InputError(f"Training curves need two people or more, and one of {', '.join(NETWORKS)}.")
-    settings: dict[str, Any] = {
-        "protocol": as_choice(protocol, "protocol", PROTOCOLS),
-        "epochs": as_int(epochs, "epochs", maximum=MAX_EPOCHS),
-        "test": round(HELD_OUT * people) if test is None else as_int(test, "test", maximum=people - 1),
-    }
-    single = data.as_patterns()[0] if data.multiple else data
+    protocol = as_choice(protocol, "protocol", PROTOCOLS)
+    epochs = as_int(epochs, "epochs", maximum=MAX_EPOCHS)
+    test = round(HELD_OUT * people) if test is None else as_int(test, "test", maximum=people - 1)
     networks = {name: built_in(name) for name in names}
-    table = curves(single, networks, **settings, seed=seed, workers=workers, executor=executor)
-    table.insert(0, "protocol", protocol)
-    table.insert(0, "dataset", data.name)
-    notes = [IN_SAMPLE] * (protocol == "coverage") + [*data.notes, LOSSES] + [PATTERNS] * data.multiple
-    run = {
-        "seed": seed,
-        "settings": {"models": list(networks), **settings},
-        "inputs": {data.name: given.hash},
-    }
-    return TrainingCurves({"curves": table}, {**run, "notes": notes})
+    return curves(data, networks, protocol, epochs, test, seed, workers=workers, executor=executor)

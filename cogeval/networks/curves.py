@@ -10,23 +10,30 @@ import pandas as pd
 from cogeval.core.seeds import derive_seed
 from cogeval.networks.models import NetworkModel, network_for
 from cogeval.networks.panel import Panel
+from cogeval.networks.results import TrainingCurves
+from cogeval.prediction.benchmark import in_sequence
+from cogeval.prediction.results import IN_SAMPLE
 from cogeval.prediction.statistics import means
 from cogeval.prediction.trials import Trials
 from cogeval.run.parallel import run_tasks
 
 METRICS = ("accuracy", "loss")
+LOSSES = "Loss is the mean squared error for mlp and autoencoder, and the log loss for rnn and bound."
+PATTERNS = "A multiple choice counts as right here only if the whole combination is."
 
 
 def curves(
-    trials: Trials,
+    given: Trials,
     models: Mapping[str, NetworkModel],
     protocol: str,
     epochs: int,
     test: int,
     seed: int,
     **parallel: Any,
-) -> pd.DataFrame:
+) -> TrainingCurves:
     """Means over people with 95% intervals. All models hold out the same `test` people, drawn at random."""
+    data = in_sequence(given, seed)
+    trials = data.as_patterns()[0] if data.multiple else data
     for name, model in models.items():
         model.check_size(trials, name)
     panel = Panel.of(trials, protocol)
@@ -36,6 +43,8 @@ def curves(
     parts = [
         pd.DataFrame(
             {
+                "dataset": data.name,
+                "protocol": protocol,
                 "model": name,
                 "epoch": np.arange(1, epochs + 1),
                 "sample": sample,
@@ -48,7 +57,10 @@ def curves(
         for metric, values in zip(METRICS, history, strict=True)
         for sample, people in (("training", ~held_out), ("test", held_out))
     ]
-    return pd.concat(parts, ignore_index=True)
+    settings = {"models": list(models), "protocol": protocol, "epochs": epochs, "test": test}
+    notes = [IN_SAMPLE] * (protocol == "coverage") + [*data.notes, LOSSES] + [PATTERNS] * data.multiple
+    run = {"seed": seed, "settings": settings, "inputs": {data.name: given.hash}, "notes": notes}
+    return TrainingCurves({"curves": pd.concat(parts, ignore_index=True)}, run)
 
 
 def _follow(panel: Panel, people: np.ndarray, epochs: int, seed: int, definition: str) -> np.ndarray:

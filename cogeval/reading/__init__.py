@@ -1,1 +1,1 @@
-"""Tables from files and frames, and the data of Stan programs."""
+"""Tables from files and frames, posterior draws, and the data of Stan programs."""
