@@ -55,8 +55,9 @@ def resumable(
 
     Examples
     --------
+    >>> trials = ce.datasets.simulated_reasoners(10, seed=1)
     >>> with ce.resumable("out") as seed:
-    ...     ce.write_results(ce.benchmark(trials, ["mfa", "mlp"], seed=seed), "out")
+    ...     folder = ce.write_results(ce.benchmark(trials, ["mfa", "random"], seed=seed), "out")
     """
     from cogeval.run.fingerprint import Fingerprinter, software
 
