@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import cogeval as ce
-from cogeval.api.output import write_folder
+from cogeval.output.folder import write_folder
 
 MODELS = ["random", "mfa", "matching", "phm", "atmosphere", "mental_models", "psycop", "conversion"]
 MODELS += ["verbal_models"]

@@ -67,7 +67,7 @@ def _run(
     if out is None:
         click.echo(function(**arguments, seed=seed, **parallel))
         return
-    from cogeval.api.output import write_folder
+    from cogeval.output.folder import write_folder
     from cogeval.run.checkpoint import resumable
 
     folder = out / subfolder
@@ -75,7 +75,7 @@ def _run(
     with resumable(folder, identity, seed=seed, overwrite=overwrite) as chosen:
         result = function(**arguments, seed=chosen, **parallel)
         click.echo(result)
-        write_folder(result, folder, overwrite=overwrite, quick=quick)
+        write_folder(result, folder.expanduser(), overwrite=overwrite, quick=quick)
     click.echo(f"Written to {folder}; start with report.html.", err=True)
 
 

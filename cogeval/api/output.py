@@ -231,19 +231,3 @@ def write_report(result: Result, path: PathLike) -> Path:
     }
     write_atomically(file, render_report(result, svgs))
     return file
-
-
-def write_folder(
-    result: Result, directory: PathLike, *, overwrite: bool = False, quick: bool = False
-) -> Path:
-    """What a command writes: the export first, then report.html, tables/ and figures/.
-
-    `quick` leaves out Word, PDF and PNG files, for a command that would spend most of its time on them.
-    """
-    from cogeval.output.export import write_export
-    from cogeval.output.folder import derived_files, write_derived
-
-    folder = _path(directory, "directory")
-    write_export(result, folder, overwrite=overwrite, derived=derived_files(folder))
-    write_derived(result, folder, quick=quick)
-    return folder

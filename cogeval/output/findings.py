@@ -38,8 +38,7 @@ def _tally(winners: list[tuple[str, str]]) -> str:
 
 
 def _favoured(row: Any) -> str:
-    name = numbers.favoured(row.model, row.baseline, row.log_bf, row.error)
-    return {"neither": "neither model", numbers.MISSING: "no model"}.get(name, name)
+    return numbers.favoured(row.model, row.baseline, row.log_bf, row.error, "neither model", "no model")
 
 
 def _bayes_factors(frame: pd.DataFrame) -> str | Text:
@@ -53,7 +52,7 @@ def _bayes_factors(frame: pd.DataFrame) -> str | Text:
     )
     return (
         *text.literal(f"The data favour {winner}: the Bayes factor of {first} over {second} is "),
-        *text.number(numbers.bayes_factor(sign * row.log_bf, row.error)),
+        *numbers.bayes_factor(sign * row.log_bf, row.error),
         Span(f", with natural logarithm {_estimate(sign * row.log_bf, row.error)}."),
     )
 

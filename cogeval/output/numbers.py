@@ -5,6 +5,8 @@ The R script follows the same rules, which docs/formats.md states. Both round wi
 
 import math
 
+from cogeval.output.text import Span, Text
+
 MISSING = "—"
 MINUS = "\N{MINUS SIGN}"
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -64,29 +66,31 @@ def probability(value: float, places: int = DIGITS) -> str:
     return f"> {fixed(1 - least, places, True)}" if text == fixed(1, places) else text
 
 
-def bayes_factor(log_bf: float, error: float) -> str:
-    """The Bayes factor, from its logarithm alone so that it never overflows. `^` starts an exponent."""
+def bayes_factor(log_bf: float, error: float) -> Text:
+    """The Bayes factor, from its logarithm alone so that it never overflows."""
     if not math.isfinite(log_bf):
-        return MISSING
+        return (Span(MISSING),)
     log10 = log_bf / math.log(10)
     if error >= 0.5:  # not even the first digit is known
-        return f"≈ 10^{fixed(log10, decimals(error / math.log(10), 0))}"
+        return Span("≈ 10"), Span(fixed(log10, decimals(error / math.log(10), 0)), "super")
     exponent = math.floor(log10)
     exact = 10 ** (log10 - exponent)
     places = decimals(exact * error, 2)
     mantissa, _, carry = f"{exact:.{places}e}".partition("e")
     exponent += int(carry)
     if -3 <= exponent <= 2:
-        return fixed(float(mantissa) * 10.0**exponent, max(0, places - exponent))
-    return f"{mantissa} {TIMES} 10^{fixed(exponent, 0)}"
+        return (Span(fixed(float(mantissa) * 10.0**exponent, max(0, places - exponent))),)
+    return Span(f"{mantissa} {TIMES} 10"), Span(fixed(exponent, 0), "super")
 
 
-def favoured(model: str, baseline: str, log_bf: float, error: float) -> str:
+def favoured(
+    model: str, baseline: str, log_bf: float, error: float, neither: str = "neither", missing: str = MISSING
+) -> str:
     """The model that a Bayes factor favours, if its error leaves no doubt about the direction."""
     if math.isnan(log_bf):
-        return MISSING
+        return missing
     if log_bf == 0 or abs(log_bf) <= 2 * error:
-        return "neither"
+        return neither
     return model if log_bf > 0 else baseline
 
 

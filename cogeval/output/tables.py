@@ -62,7 +62,7 @@ _TEXT_FORMATS: dict[str, Callable[[Row, Spec], str]] = {
     "contrast": lambda row, spec: contrast(row[spec["column"]], row.get("baseline")),
     "favours": lambda row, spec: numbers.favoured(row["model"], row["baseline"], *_bayes_factor(row, spec)),
 }
-_NUMBER_FORMATS: dict[str, Callable[[Row, Spec], str]] = {
+_NUMBER_FORMATS: dict[str, Callable[[Row, Spec], str | Text]] = {
     "plain": lambda row, spec: numbers.plain(row[spec["column"]]),
     "estimate": lambda row, spec: numbers.fixed(
         row[spec["column"]], _decimals(row, spec), "proportion" in spec
@@ -170,14 +170,16 @@ def _column(frame: pd.DataFrame, spec: Spec, rows: list[Row]) -> Column:
         name = "text"
     missing = spec.get("missing", numbers.MISSING)
     format_cell = (_TEXT_FORMATS | _NUMBER_FORMATS)[name]
-    cells = [missing if pd.isna(row[spec["column"]]) else format_cell(row, spec) for row in rows]
+    formatted = [missing if pd.isna(row[spec["column"]]) else format_cell(row, spec) for row in rows]
+    cells = [text.literal(cell) if isinstance(cell, str) else cell for cell in formatted]
     header = text.marked_up(spec["header"]) if isinstance(spec["header"], str) else spec["header"]
     if name in _TEXT_FORMATS:
-        return Column(header, [text.literal(cell) for cell in cells], numeric=False)
+        return Column(header, cells, numeric=False)
     marks = declarations()["marks"] if spec.get("mark") else {}
     status = own if (own := f"{spec['column']}_status") in frame else "status"
     marked = [
-        text.number(cell, marks.get(row.get(status), "")) for cell, row in zip(cells, rows, strict=True)
+        (*cell, Span(marks[row[status]], "super")) if row.get(status) in marks else cell
+        for cell, row in zip(cells, rows, strict=True)
     ]
     return Column(header, marked, numeric=True)
 

@@ -36,12 +36,6 @@ def marked_up(text: str) -> Text:
     return tuple(Span(part, "italic" if i % 2 else "plain") for i, part in enumerate(text.split("*")) if part)
 
 
-def number(text: str, mark: str = "") -> Text:
-    """A formatted number, in which `^` starts an exponent, with its footnote mark."""
-    base, _, exponent = text.partition("^")
-    return tuple(span for span in (Span(base), Span(exponent, "super"), Span(mark, "super")) if span.text)
-
-
 def as_string(text: Text) -> str:
     """The characters without their styles."""
     return "".join(span.text for span in text)

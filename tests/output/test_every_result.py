@@ -13,11 +13,12 @@ import pandas as pd
 import pytest
 
 import cogeval as ce
-from cogeval.api.output import KINDS, write_folder
+from cogeval.api.output import KINDS
 from cogeval.core.result import Result
 from cogeval.output import figures, tables, text
 from cogeval.output.csv_files import column_type
 from cogeval.output.findings import finding
+from cogeval.output.folder import write_folder
 
 VERSION_1 = Path(__file__).parent / "version_1"  # the attention study; never write it again
 ODD, FORMULA = "_a & 50% <b> $x^$", "=1+1"

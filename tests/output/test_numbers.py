@@ -11,6 +11,8 @@ NAN, INF = math.nan, math.inf
 
 
 def typed(text):
+    if not isinstance(text, str):
+        text = "".join("^" * (span.style == "super") + span.text for span in text)
     return text.replace(numbers.MINUS, "-").replace(numbers.TIMES, "x")
 
 
