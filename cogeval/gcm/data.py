@@ -1,7 +1,8 @@
 """Category data: stimuli, what they were labelled in training, and people's responses."""
 
 import math
-from collections.abc import Collection, Mapping
+import textwrap
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -99,13 +100,15 @@ class CategoryData(Result):
     kind = "categories"
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, name: str, digest: str | None = None) -> "CategoryData":
-        """From checked rows in the standard layout."""
+    def of(
+        cls, rows: pd.DataFrame, name: str, digest: str | None = None, notes: Sequence[str] = ()
+    ) -> "CategoryData":
+        """From checked rows in the standard layout. `notes` say what reading them had to assume."""
         keys = [column for column in ("condition", "stimulus") if column in rows]
         stimuli = rows.drop_duplicates(keys)[[*keys, "category", *_prefixed(rows, "dim_").values()]]
         stimuli.insert(0, "dataset", name)
         run = {"settings": {"dataset": name}, "inputs": {name: digest or content_hash(rows.astype(str))}}
-        return cls({"responses": rows, "stimuli": stimuli}, run)
+        return cls({"responses": rows, "stimuli": stimuli}, {**run, "notes": list(notes)})
 
     @property
     def name(self) -> str:
@@ -128,7 +131,7 @@ class CategoryData(Result):
             rows = rows[_among(rows, "condition", condition)]
         if participant is not None:
             rows = with_all_stimuli(rows[_among(rows, "participant", participant)], rows)
-        return CategoryData.of(rows, self.name)
+        return CategoryData.of(rows, self.name, notes=self.run.get("notes", ()))
 
     def containing(self, stimuli: Collection[str]) -> "CategoryData":
         """The one condition that has all these stimuli."""
@@ -152,7 +155,7 @@ class CategoryData(Result):
                 f" {len(design.stimuli)} stimuli ({design.trained.sum()} trained); dimensions"
                 f" {', '.join(design.dimensions)}; categories {', '.join(design.categories)}"
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, *(textwrap.fill(note, 110) for note in self.run.get("notes", ()))])
 
 
 def with_all_stimuli(rows: pd.DataFrame, stimuli: pd.DataFrame) -> pd.DataFrame:
@@ -166,17 +169,17 @@ def with_all_stimuli(rows: pd.DataFrame, stimuli: pd.DataFrame) -> pd.DataFrame:
         own = own.drop_duplicates("stimulus")
         first = part.iloc[0]
         seen = part[part["participant"] == first["participant"]] if "participant" in part else part
-        constant = {key: first[key] for key in ("condition", "participant") if key in part}
+        constant = {key: first[key] for key in ("condition", "participant", "block") if key in part}
         untested = own[~own["stimulus"].isin(seen["stimulus"])]
         if len(untested):
             untested = untested.assign(**constant, **dict.fromkeys(_prefixed(part, "n_").values(), 0))
             part = pd.concat([part, untested[[column for column in part if column in untested]]])
         person = pd.factorize(part["participant"])[0] if "participant" in part else np.zeros(len(part))
         parts.append(part.iloc[np.lexsort((pd.Index(own["stimulus"]).get_indexer(part["stimulus"]), person))])
-    rows = pd.concat(parts, ignore_index=True).drop(columns="block", errors="ignore")
+    rows = pd.concat(parts, ignore_index=True).drop(columns="repetition", errors="ignore")
     keys = [key for key in ("condition", "participant", "stimulus") if key in rows]
-    if rows.duplicated(keys).any():
-        rows.insert(len(keys), "block", rows.groupby(keys).cumcount() + 1)
+    if "block" not in rows and rows.duplicated(keys).any():  # else they would not be read back
+        rows.insert(len(keys), "repetition", rows.groupby(keys).cumcount() + 1)
     return rows
 
 

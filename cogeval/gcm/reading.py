@@ -13,6 +13,8 @@ import pandas as pd
 from cogeval.core.arguments import as_list
 from cogeval.core.errors import InputError
 from cogeval.gcm.data import CategoryData, with_all_stimuli
+from cogeval.gcm.proportions import REMEDY, counts_from, proportion_columns, total_columns
+from cogeval.prediction.columns import any_column
 from cogeval.reading.files import Table, read_table
 from cogeval.reading.table import header_key
 
@@ -97,27 +99,72 @@ def read(source: Any, columns: Columns, stimuli: Any = None, name: str | None = 
     if "participant" not in keys and keys.duplicated().any():
         _refuse_unnamed_people(table, columns)
     response = None if columns.counts else columns.optional(table, "response")
-    counts = _trials(table, response) if response else _counts(table, columns, keys)
+    tallies = {} if response else columns.tallies(table)
+    counted = response or columns.counts or set(tallies) - set(total_columns(table))
+    printed = {} if counted else proportion_columns(table)
+    counts = (
+        _trials(table, response) if response else _counts(table, columns, keys, {} if printed else tallies)
+    )
     if response and not columns.response and set(table.prefixed("n").values()) & set(counts):
         raise InputError(f"{table.name} has both counts and {response!r}. Remove one, or say which is meant.")
+    answers = [*counts, *printed.values()]
     if stimuli is None:
-        design, described = table, _stimuli(table, columns, keys, list(counts), sort=response is not None)
+        design, described = table, _stimuli(table, columns, keys, answers, sort=response is not None)
     else:
         design = columns.read(stimuli.tidy() if isinstance(stimuli, CategoryData) else stimuli)
-        described = _separate_stimuli(design, columns, keys, list(counts))
+        described = _separate_stimuli(design, columns, keys, answers)
+    sources = dict.fromkeys(counts, response) if response else {name: c for c, name in tallies.items()}
+    notes: list[str] = []
+    if printed := _of_categories(table, printed, _trained(described)):
+        _refuse_repeats(table, columns, keys, answers)
+        counts, notes = counts_from(table, printed, _trained(described))
+        sources = dict.fromkeys(counts, next(iter(printed))) | {name: c for c, name in printed.items()}
     on = [key for key in ("condition", "stimulus") if key in described]
     rows = keys.merge(described, on=on, how="left", indicator=True)
     _refuse(
         table, rows.pop("_merge") != "both", columns.required(table, "stimulus"), "it is not in `stimuli`"
     )
     vouched = _check_unused(design, columns, described, counts, keys)
-    counts = _match_categories(table, columns, counts, described, rows, response)
+    counts = _match_categories(table, columns, counts, described, rows, sources, response)
     rows = pd.concat([rows, counts.add_prefix("n_")], axis=1)
     if described.attrs["certain"] and not vouched:
         rows = rows.drop(columns=[f"feedback_{category}" for category in counts])
+    if (block := table.find("block")) and block not in map(table.find, columns.given()):
+        rows.insert(keys.shape[1], "block", any_column(table, block))
+        notes += _pooled_blocks(rows)
     default = "data" if isinstance(source, pd.DataFrame) else Path(source).stem
     digest = table.hash if stimuli is None else None
-    return CategoryData.of(with_all_stimuli(rows, described), name or default, digest)
+    return CategoryData.of(with_all_stimuli(rows, described), name or default, digest, notes)
+
+
+def _pooled_blocks(rows: pd.DataFrame) -> list[str]:
+    """A note, if any condition has several blocks."""
+    conditions = [key for key in ("condition",) if key in rows]
+    if len(rows.drop_duplicates([*conditions, "block"])) == (
+        rows["condition"].nunique() if conditions else 1
+    ):
+        return []
+    how = 'condition="block"' + (" for one condition, or a column that joins both" if conditions else "")
+    return [
+        "The blocks are pooled, as if nothing changed between them. "
+        f"To keep them apart, read the data with {how}."
+    ]
+
+
+def _trained(described: pd.DataFrame) -> list[str]:
+    return [name.removeprefix("feedback_") for name in described if name.startswith("feedback_")]
+
+
+def _of_categories(table: Table, printed: Mapping[str, str], trained: list[str]) -> dict[str, str]:
+    """Those columns of proportions that are a category's, which `p_correct` is not."""
+    found = {c: category for c, name in printed.items() if (category := _spelled(name, trained)) in trained}
+    _refuse_twins(table, found)
+    if printed and not found and total_columns(table):
+        raise InputError(
+            f"{table.name}: {', '.join(printed)} names none of the categories {', '.join(trained)}. "
+            f"For proportions, {REMEDY}."
+        )
+    return found
 
 
 def _refuse(table: Table, faulty: Any, column: str | None, cause: str) -> None:
@@ -159,17 +206,37 @@ def _trials(table: Table, response: str) -> pd.DataFrame:
     return pd.DataFrame(np.eye(len(labels), dtype=np.int64)[codes], columns=list(labels))
 
 
-def _counts(table: Table, columns: Columns, keys: pd.DataFrame) -> pd.DataFrame:
-    tallies = columns.tallies(table)
+def _counts(table: Table, columns: Columns, keys: pd.DataFrame, tallies: Mapping[str, str]) -> pd.DataFrame:
+    _refuse_twins(table, tallies)
+    counts = pd.DataFrame({name: _tally(table, c) for c, name in tallies.items()}, index=keys.index)
+    sums = counts.sum(axis=1)
+    for column in (c for c in total_columns(table) if c not in tallies and sums.between(99, 101).all()):
+        cause = f"the counts have another sum. If they are percentages, {REMEDY}; else remove this column"
+        _refuse(table, table.text(column, required=False) != sums.astype(str), column, cause)
+    if tallies:
+        _refuse_repeats(table, columns, keys, list(counts))
+    return counts
+
+
+def _tally(table: Table, column: str) -> np.ndarray:
+    try:
+        return table.integers(column, minimum=0)
+    except InputError as error:
+        if not any(re.search(r"[.,]\d*[1-9]|%", text) for text in table.factor(column, required=False)[1]):
+            raise
+        raise InputError(f"{error} For proportions or percentages, {REMEDY}.") from None
+
+
+def _refuse_twins(table: Table, tallies: Mapping[str, str]) -> None:
     if len(set(tallies.values())) < len(tallies):
         raise InputError(f"{table.name}: two of the columns {', '.join(tallies)} count the same category.")
-    counts = pd.DataFrame(
-        {name: table.integers(c, minimum=0) for c, name in tallies.items()}, index=keys.index
-    )
-    if tallies and keys.duplicated().any() and not table.find("block"):
+
+
+def _refuse_repeats(table: Table, columns: Columns, keys: pd.DataFrame, responses: list[str]) -> None:
+    if keys.duplicated().any() and not (table.find("block") or table.find("repetition")):
         # Checked first, since a stimulus with two positions is the likelier cause.
         if not columns.dimensions and table.prefixed("dim"):
-            _stimuli(table, columns, keys, list(counts))
+            _stimuli(table, columns, keys, responses)
         _refuse(
             table,
             keys.duplicated(),
@@ -177,7 +244,6 @@ def _counts(table: Table, columns: Columns, keys: pd.DataFrame) -> pd.DataFrame:
             "this stimulus has an earlier row too. Tell the rows apart in a column participant, condition or"
             " block, or add them up",
         )
-    return counts
 
 
 def _separate_stimuli(
@@ -286,7 +352,7 @@ def _check_unused(
 
     As a category it would take probability from the real ones, and change every result.
     """
-    trained = [name.removeprefix("feedback_") for name in described if name.startswith("feedback_")]
+    trained = _trained(described)
     used = {_spelled(name, trained) for name in counts if counts[name].any()}
     if not used <= set(trained):  # a response without exemplars is the likelier fault, and is named later
         return False
@@ -325,13 +391,11 @@ def _match_categories(
     counts: pd.DataFrame,
     described: pd.DataFrame,
     rows: pd.DataFrame,
+    sources: Mapping[str, str],
     response: str | None,
 ) -> pd.DataFrame:
     """The counts of the trained categories, once it is sure that each response has exemplars."""
-    trained = [name.removeprefix("feedback_") for name in described if name.startswith("feedback_")]
-    sources = (
-        dict.fromkeys(counts, response) if response else {n: c for c, n in columns.tallies(table).items()}
-    )
+    trained = _trained(described)
     spelled = {name: name if response else _spelled(name, trained) for name in counts}
     groups = described.groupby("condition") if "condition" in described else [(None, described)]
     for condition, stimuli in groups:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import cogeval as ce
 from cogeval.core.errors import InputError
@@ -223,3 +225,93 @@ def test_faults_are_named(frame, tmp_path, message):
     FAULTS[message](frame).to_csv(tmp_path / "bad.csv", index=False)
     with pytest.raises(InputError, match=rf"bad\.csv.*{message}"):
         ce.read_categories(tmp_path / "bad.csv")
+
+
+def printed(frame, digits=2):
+    n = frame["n_A"] + frame["n_B"]
+    shares = {f"p_{name}": (frame[f"n_{name}"] / n).round(digits) for name in "AB"}
+    return frame.drop(columns=["n_A", "n_B"]).assign(**shares, n=n)
+
+
+def percent(frame):
+    return frame.assign(p_A=frame["p_A"] * 100, p_B=frame["p_B"] * 100)
+
+
+PRINTED = {
+    "both": lambda f: f,
+    "the first": lambda f: f.drop(columns="p_B").rename(columns={"n": "N trials"}),
+    "the second": lambda f: f.drop(columns="p_A").rename(columns={"p_B": "Proportion b", "n": "trials"}),
+    "as in a paper": lambda f: f.rename(columns={"p_A": "P(A)", "p_B": "P(B)"}).assign(p_correct=0.5),
+    "percentages": percent,
+    "signs": lambda f: f.drop(columns=["p_A", "p_B"]).assign(prop_A=f["p_A"].map("{:.0%}".format)),
+    "%": lambda f: percent(f).drop(columns="p_B").rename(columns={"p_A": "%A"}),
+}
+
+
+@pytest.mark.parametrize("digits", [2, 3, 17])
+@pytest.mark.parametrize("way", PRINTED)
+def test_proportions_give_the_counts_behind_them(frame, tmp_path, way, digits):
+    frame = frame.assign(n_B=frame["n_B"] + [3, 7, 11, 0, 27])
+    PRINTED[way](printed(frame, digits)).to_csv(tmp_path / "a.csv", sep=";", decimal=",", index=False)
+    data = ce.read_categories(tmp_path / "a.csv")
+    same(data, ce.read_categories(frame))
+    assert len(data.run["notes"]) == (way == "percentages")
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 90), min_size=3, max_size=3).filter(any))
+def test_rounded_proportions_give_the_nearest_counts_and_a_note_if_others_fit(counts):
+    n = sum(counts)
+    shares = np.round(np.array(counts) / n, 2)
+    every = np.array([(a, b, n - a - b) for a in range(n + 1) for b in range(n + 1 - a)])
+    fitting = every[(np.abs(every / n - shares) < 0.005 + 1e-9).all(axis=1)]
+    stimuli = pd.DataFrame({"stimulus": [1, 2, 3], "dim_1": [1, 2, 3], "category": list("ABC"), "n": n})
+    data = ce.read_categories(stimuli.assign(**dict(zip(["p_A", "p_B", "p_C"], shares, strict=True))))
+    found = data.samples[0].counts[0, 0]
+    assert found.tolist() in fitting.tolist()
+    assert ((found - shares * n) ** 2).sum() == pytest.approx(((fitting - shares * n) ** 2).sum(axis=1).min())
+    assert ("fit several counts" in " ".join(data.run["notes"])) == (len(fitting) > 1)
+
+
+MISPRINTS = {
+    r"row 3, column 'p_A'.*no whole count out of 10 gives 0.83": changed("p_A", 1, 0.83),
+    r"row 3, column 'p_A'.*add up to 10": changed("p_B", 1, 0.9),
+    r"row 3, column 'p_B'.*more than 1": changed("p_B", 1, 20),
+    r"row 3, column 'p_B'.*missing": changed("p_B", 1, None),
+    r"row 2, column 'p_A'.*% sign": changed("p_A", 1, "80%"),
+    r"need one column n.*none": lambda f: f.drop(columns="n"),
+    r"need one column n.*n and trials": lambda f: f.assign(trials=1),
+    r"p_correct names none": lambda f: f.drop(columns="p_B").rename(columns={"p_A": "p_correct"}),
+    r"nobody gives the response 'transfer'": lambda f: marked(f, "transfer"),
+    r"transfer items have an empty category": lambda f: marked(f, "transfer").drop(columns="p_B"),
+    r"earlier row too": lambda f: pd.concat([f, f]),
+    r"row 2, column 'n_A'.*name the columns p_A": lambda f: f.rename(columns={"p_A": "n_A", "p_B": "n_B"}),
+    r"row 2, column 'n'.*percentages": lambda f: (
+        percent(f).round().rename(columns={"p_A": "n_A", "p_B": "n_B"})
+    ),
+}
+
+
+@pytest.mark.parametrize("message", MISPRINTS)
+def test_faults_in_proportions_are_named(frame, tmp_path, message):
+    MISPRINTS[message](printed(frame)).to_csv(tmp_path / "bad.csv", index=False)
+    with pytest.raises(InputError, match=rf"bad\.csv.*{message}"):
+        ce.read_categories(tmp_path / "bad.csv")
+
+
+def test_counts_come_before_proportions(frame):
+    same(ce.read_categories(frame.assign(p_A=0.5, n=10)), ce.read_categories(frame))
+
+
+@pytest.mark.parametrize("layout", [lambda frame: frame, as_trials])
+def test_blocks_are_pooled_with_a_note(frame, layout):
+    blocks = pd.concat([layout(frame).assign(Block=k, participant=p) for k in (1, 2) for p in "ab"])
+    data = ce.read_categories(blocks)
+    assert data.samples[0].counts.sum() == 200
+    for one in (data, data.select(participant="b"), ce.read_categories(data.tidy())):
+        assert 'condition="block"' in one.run["notes"][0] and "blocks are pooled" in repr(one)
+    apart = ce.read_categories(blocks, condition="block")
+    assert [sample.counts.sum() for sample in apart.samples] == [100, 100]
+    unblocked = ce.read_categories(as_trials(frame)).tidy()
+    for quiet in (apart.tidy(), blocks.assign(condition=blocks["Block"]), unblocked):
+        assert not ce.read_categories(quiet).run["notes"] and not apart.run["notes"]
