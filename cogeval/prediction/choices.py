@@ -146,7 +146,8 @@ def _design_options(table: Table) -> tuple[list[str], list[str]]:
         return options, [f"The options were taken from the columns of outcomes: {', '.join(options)}."]
     raise InputError(
         f"{table.name} has neither responses nor options. {no_responses(table.columns)} "
-        f"If it is a design, add a column 'options' that lists each trial's, such as left{SEPARATOR}right."
+        f"If it is a design, add a column 'options' that lists each trial's, such as left{SEPARATOR}right. "
+        "Columns outcome_<option> stand in for it only if there are several, with a number in every row."
     )
 
 

@@ -14,6 +14,7 @@ from cogeval.prediction.columns import any_column, number_column, read_hidden, r
 from cogeval.prediction.trials import (
     FEATURE,
     MAX_TRIALS,
+    OUTCOME,
     WRITTEN,
     Domain,
     Trials,
@@ -94,7 +95,7 @@ def read_trials(
         ordered="trial" in columns or counts is None,
         counted=counted,
         header=table.columns,
-        notes=(*notes, *_varying(trials)),
+        notes=(*notes, *_varying(trials), *_unchosen(trials)),
     )
 
 
@@ -176,3 +177,11 @@ def _varying(trials: Trials) -> list[str]:
     names = [name for name in trials.known if FEATURE.match(name) and name not in trials.design.feature_names]
     note = f"These features vary within a task, so built-in models do not use them: {', '.join(names)}."
     return [note] if names else []
+
+
+def _unchosen(trials: Trials) -> list[str]:
+    """Without listed options, one that nobody chose cannot be told from another kind of outcome."""
+    paid = {"outcome", *(f"outcome_{option}" for option in trials.options)}
+    names = [name for name in trials.extra if OUTCOME.match(name) and name not in paid]
+    note = f"Nobody chose what {', '.join(names)} names. If that is an option, list it in a column 'options'."
+    return [note] if names and not trials.listed and trials.outcomes is not None else []

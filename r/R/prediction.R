@@ -2,10 +2,12 @@
 #'
 #' @param source A path or a data frame, in CCOBRA's format or with the columns `participant`, `trial`, `task`
 #'   and `response`. Syllogisms are recognised and get their short names, such as IA4 and Iac.
+#'   Optional columns are `block`, `condition`, `count`, `feature_*`, `outcome` and `outcome_<option>`.
+#'   A table without responses is a design.
 #' @param participant,trial,task,response The names of these columns, if they have others.
 #' @param options The column that lists each trial's options, parted by `|`. Without one, the options are all
 #'   the responses that occur.
-#' @param features Numbers that describe each task: names of columns, by default those named `feature_*` or
+#' @param features Numbers that describe each trial: names of columns, by default those named `feature_*` or
 #'   `dim_*`, or a path or data frame with a row for each task.
 #' @param name The data set's name in results; by default the file's.
 #' @return Trials for [benchmark()]; `tidy()` gives them as a data frame.
@@ -25,7 +27,8 @@ read_trials <- function(source, participant = NULL, trial = NULL, task = NULL, r
 #' A model is a function of the trial, or a list, environment or R6 object with the function `predict(trial)`
 #' and, optionally, `fit(others)` and `adapt(trial, response)`. `others` is a data frame of the training
 #' people's trials. `trial` is a list with `task`, `options`, `participant`, `trial`, `position`, `features`
-#' and `extra`. `predict` returns an option, a vector of tied options, or probabilities named by option.
+#' and `extra`, which holds the block and the features by name, and in `adapt` also the outcomes.
+#' `predict` returns an option, a vector of tied options, or probabilities named by option.
 #'
 #' Keep what the model learns with `<<-`. Each person gets a fresh copy of the fitted model, with its
 #' environments and the global variables that these three functions assign. R's random numbers are seeded for

@@ -60,7 +60,8 @@ Each model is trained on other people, and then predicts one person's responses 
 A model is a function of the trial, or a list, environment or R6 object with the function \code{predict(trial)}
 and, optionally, \code{fit(others)} and \code{adapt(trial, response)}. \code{others} is a data frame of the training
 people's trials. \code{trial} is a list with \code{task}, \code{options}, \code{participant}, \code{trial}, \code{position}, \code{features}
-and \code{extra}. \code{predict} returns an option, a vector of tied options, or probabilities named by option.
+and \code{extra}, which holds the block and the features by name, and in \code{adapt} also the outcomes.
+\code{predict} returns an option, a vector of tied options, or probabilities named by option.
 
 Keep what the model learns with \verb{<<-}. Each person gets a fresh copy of the fitted model, with its
 environments and the global variables that these three functions assign. R's random numbers are seeded for

@@ -17,14 +17,16 @@ read_trials(
 }
 \arguments{
 \item{source}{A path or a data frame, in CCOBRA's format or with the columns \code{participant}, \code{trial}, \code{task}
-and \code{response}. Syllogisms are recognised and get their short names, such as IA4 and Iac.}
+and \code{response}. Syllogisms are recognised and get their short names, such as IA4 and Iac.
+Optional columns are \code{block}, \code{condition}, \code{count}, \verb{feature_*}, \code{outcome} and \verb{outcome_<option>}.
+A table without responses is a design.}
 
 \item{participant, trial, task, response}{The names of these columns, if they have others.}
 
 \item{options}{The column that lists each trial's options, parted by \code{|}. Without one, the options are all
 the responses that occur.}
 
-\item{features}{Numbers that describe each task: names of columns, by default those named \verb{feature_*} or
+\item{features}{Numbers that describe each trial: names of columns, by default those named \verb{feature_*} or
 \verb{dim_*}, or a path or data frame with a row for each task.}
 
 \item{name}{The data set's name in results; by default the file's.}

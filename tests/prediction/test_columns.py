@@ -35,6 +35,8 @@ def test_columns_are_known_or_hidden():
     np.testing.assert_array_equal(trials.extra["outcome"], paid)
     assert set(ce.read_trials(frame.assign(outcome="win")).extra["outcome"]) == {"win"}
     assert ce.read_trials(plain()).outcomes is None
+    unlisted = frame[frame["response"] != "y"].drop(columns="options")
+    assert "Nobody chose what outcome_y names" in repr(ce.read_trials(unlisted))
 
 
 @pytest.mark.parametrize("spell", [str.upper, lambda name: name.title().replace("_", " ")])

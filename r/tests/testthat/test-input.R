@@ -67,3 +67,17 @@ test_that("a list column and a repeated column are refused", {
   expect_error(read_categories(within(counts, notes <- as.list(1:16))), "'notes' holds a list")
   expect_error(read_categories(cbind(counts, counts["n_A"])), "n_A")
 })
+
+test_that("counts, designs and outcomes survive saving", {
+  cells <- data.frame(task = "t", block = 1, response = c("a", "b"), outcome_a = c(1.5, NA), count = c(30, 2))
+  revived <- \(trials) unserialize(serialize(trials, NULL))
+  counted <- read_trials(cells)
+  expect_identical(tidy(read_trials(revived(counted))), tidy(counted))
+  learner <- list(
+    predict = function(trial) if (trial$block == 1 && is.null(trial$extra[["outcome"]])) "a",
+    adapt = function(trial, response) stopifnot(is.na(trial$extra[["outcome"]]) == (response == "b"))
+  )
+  expect_equal(tidy(benchmark(revived(counted), learner, seed = 1))$accuracy, 30 / 32)
+  design <- read_trials(data.frame(options = "a|b", key = "a"))
+  expect_error(benchmark(revived(design)), "columns are: options, key")
+})
