@@ -76,8 +76,7 @@ def _audit(reading: Reading, improper: Sequence[str], tolerance: float, seed: in
     shares = reading.shares(tolerance / 2, seed)
     report = Report(reading.elimination, reading.constants, shares, is_estimated=reading.switched is not None)
     report.doubts += reading.doubts()
-    densities = {name: report.improper(name) for name in improper}
-    unshared = {name: text for name, text in densities.items() if text != "proper"}
+    unshared = {name: density for name in improper if (density := report.improper(name))}
     unshared |= {name: f"{how}, {report.shape(name)}" for name, how in reading.from_observations().items()}
     return Audit(
         report.log_mass(),

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from cogeval.stan.audit.symbols import Site, Unit
 
@@ -18,15 +18,25 @@ def subsets(items: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
             yield from itertools.combinations(items, length)
 
 
+class Constraint(NamedTuple):
+    """What rejects values, and the parameters that it concerns, as messages name them."""
+
+    cause: str
+    names: str
+
+
+Owner = str | Constraint  # of a mass: a parameter's name, or a constraint
+
+
 class Ledger:
     """The log masses that no constant has cancelled yet: for each value, whose they are."""
 
     def __init__(self, masses: Mapping[Unit, float]) -> None:
-        self.owners: dict[float, list[str]] = defaultdict(list)
+        self.owners: dict[float, list[Owner]] = defaultdict(list)
         for unit, value in masses.items():
             self.add(unit.name, value)
 
-    def add(self, name: str, value: float) -> None:
+    def add(self, name: Owner, value: float) -> None:
         if abs(value) > EXACT / 10:
             self.owners[round(value, 12)].append(name)
 
@@ -45,9 +55,8 @@ class Ledger:
             if any(choice.values()) and abs(rest) < tolerance:
                 self.add(next(self.owners[value][0] for value in choice), rest)
                 for value, count in choice.items():
-                    self.owners[value] = sorted(self.owners[value], key=lambda name: name not in beside)[
-                        count:
-                    ]
+                    self.owners[value].sort(key=lambda name: name not in beside)
+                    del self.owners[value][:count]
                 return True
         return False
 
@@ -61,8 +70,8 @@ class Ledger:
                     left = {site: value for site, value in left.items() if site not in subset}
         return list(left)
 
-    def by_name(self) -> dict[str, float]:
-        found: dict[str, float] = defaultdict(float)
+    def by_name(self) -> dict[Owner, float]:
+        found: dict[Owner, float] = defaultdict(float)
         for value, names in self.owners.items():
             for name in names:
                 found[name] += value

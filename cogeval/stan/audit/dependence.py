@@ -13,6 +13,7 @@ _SUMMARIES = (*_EXTREMES, "mean", "sd", "variance", "quantile", "sum", "dot_self
 _STRETCHES = ("head", "segment")
 _SCALING = ("Times", "EltTimes", "Divide", "EltDivide")
 _ARITHMETIC = (*_SCALING, "Plus", "Minus", "fma")
+_BOUNDING = {"wiener": 3, "uniform": 3, "pareto": 2, "pareto_type_2": 2}
 
 
 class Dependence:
@@ -20,11 +21,10 @@ class Dependence:
 
     def __init__(self, roles: Roles, data: Mapping[str, Any]) -> None:
         self.roles, self.flow, tree = roles, roles.plain, roles.tree
-        self.targets = [(s.args[0], context) for s, context in roles.statements if s.kind == "target"]
-        formulas = [roles.facts(value) | roles.steering(*context.tests) for value, context in self.targets]
+        formulas = [roles.facts(value) | roles.steering(*context.tests) for value, context in roles.targets]
         used = set().union(*(named(f, "data", "steer") for f in formulas if named(f, "parameter")))
         # A likelihood that is written by hand does not say which of its data were observed.
-        candidates = used - roles.sizes - roles.outcomes - self.flow.data(*roles.parameter_sizes)
+        candidates = used - roles.sizes - roles.outcomes - roles.dimensions
         self.observed, self.perhaps = set(roles.outcomes), candidates
         if not self.observed and len(likely := candidates & self.flow.arrays or candidates) == 1:
             self.observed, self.perhaps = likely, set()
@@ -74,7 +74,7 @@ class Dependence:
         limits = [p for p in parts if p.name in ("fmin", "fmax", *_EXTREMES) and len(p.args) > 1]
         constants = [
             part
-            for part in self.flow.reaching(*(value for value, _ in self.targets))
+            for part in self.flow.reaching(*(value for value, _ in self.roles.targets))
             if part.kind == "cdf" or part.name in ("Phi", "erf", "erfc")
         ]
         by_hand = any(not self.flow.varies(part.args[0]) and self.summarises(part) for part in constants)
@@ -92,7 +92,7 @@ class Dependence:
         parts += [
             bound for part in self.flow.expressions if part.kind == "truncated" for bound in part.args[1:]
         ]
-        formulas = [self.roles.facts(value) for value, _ in self.targets]
+        formulas = [self.roles.facts(value) for value, _ in self.roles.targets]
         formulas = [facts for facts in formulas if named(facts, "data", "steer") & self.observed]
         return name in self.flow.parameters(*parts).union(*(named(facts, "parameter") for facts in formulas))
 
@@ -114,7 +114,7 @@ class Dependence:
         found: set[str] = set()
         uses: list[tuple[tuple[Expression, ...], set[str], tuple[str, ...]]]
         uses = [(call.args, self.roles.described(call), _SUMMARIES) for call in self.roles.likelihoods]
-        uses += [((value,), self.observed, _EXTREMES) for value, _ in self.targets]
+        uses += [((value,), self.observed, _EXTREMES) for value, _ in self.roles.targets]
         for values, described, kinds in uses:
             for part in self.flow.reaching(*values):
                 if part.name in (_ARITHMETIC if kinds is _SUMMARIES else _SCALING) and self.flow.varies(part):
@@ -126,11 +126,7 @@ class Dependence:
 
 def _support(call: Expression) -> int | None:
     """How many of a density's arguments may bear on its support, the variate first."""
-    return (
-        None
-        if call.function
-        else {"wiener": 3, "uniform": 3, "pareto": 2, "pareto_type_2": 2}.get(family(call), 1)
-    )
+    return None if call.function else _BOUNDING.get(family(call), 1)
 
 
 def _are_minima(name: str, values: Any, observed: np.ndarray) -> bool:

@@ -15,13 +15,12 @@ from cogeval.stan.audit import sentences
 from cogeval.stan.audit.distributions import overlap
 from cogeval.stan.audit.joints import Joint
 from cogeval.stan.audit.masses import log_volume, shifted, stated_priors, univariate
-from cogeval.stan.audit.parameters import Points
+from cogeval.stan.audit.parameters import USUAL, Points, bounds_of
 from cogeval.stan.audit.quadrature import log_integral
 from cogeval.stan.audit.symbols import DENSITY, UNKNOWN, Node, Site, Unit, Value, entry, units
 from cogeval.stan.audit.terms import Role, Term, summed
 
-# Places on the unconstrained scale: two for the other parameters, by several for the one in question.
-USUAL = np.array([[0.3, -0.6], [-0.4, 0.5], [0.7, 0.1], [-0.2, -0.8], [0.55, 0.9]])[:, :, None]
+# Unconstrained values at which to try the parameter in question.
 _NEAR = np.array([-1.1, 0.2, 1.2])
 _FAR = np.array([-12, -6, -3, *_NEAR, 3, 6, 12])  # where only our own formulas keep their digits
 _TOLERANCE = 1e-5
@@ -47,7 +46,7 @@ class Elimination:
         self.improper = improper
         self.has_likelihood = has_likelihood  # as a density of data
         self.has_formula = any(term.role is Role.DATA and term.site.from_outcome for term in others)
-        self.bounds = {unit: (unit.lower, unit.upper) for unit in every}
+        self.bounds = bounds_of(every)
         for unit, prior in self.priors.items():
             self.bounds[unit] = overlap(self.bounds[unit], prior.support)
         self.usual = Points(self.bounds, USUAL)
@@ -229,7 +228,7 @@ class Elimination:
         for term in [term for term in data if term not in own]:
             term.is_live = False
             self.prior_terms.pop(term, None)
-            touched = dict.fromkeys(units(term.node), term.site)
+            touched = dict.fromkeys(sorted(units(term.node), key=lambda each: each.order), term.site)
             self.likelihood.update(touched)
             self.statements.add(term.site.statement)
             if self.has_likelihood or not term.site.from_outcome:

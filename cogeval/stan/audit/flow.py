@@ -13,6 +13,7 @@ indexes or chooses), loop (changes with that counter), likelihood (holds a densi
 NONE: Facts = frozenset()
 BINOMIALS = ("binomial", "binomial_logit", "beta_binomial")
 _SIZES = ("size", "rows", "cols", "num_elements", "dims")
+_VALUES = {"choice": slice(1, None), "index": slice(1)}  # the arguments that are no test and no index
 
 
 def named(facts: Facts, *kinds: str) -> set[str]:
@@ -47,11 +48,8 @@ class Flow:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        blocks = [tree.preparation, tree.model, *(function.body for function in tree.functions.values())]
-        self.statements = [pair for block in blocks for pair in statements(block, Context())]
-        self.expressions = [
-            part for s, _ in self.statements for argument in s.args for part in argument.walk()
-        ]
+        self.statements = [pair for block in tree.blocks for pair in statements(block, Context())]
+        self.expressions = tree.expressions()
         self.arrays = {declared.name for declared in tree.data if declared.sizes}
         self.table: dict[str, Facts] = defaultdict(frozenset)
         self.settle()
@@ -93,11 +91,10 @@ class Flow:
         return self.facts(*args)
 
     def settle(self) -> None:
-        self.table.update({each.name: frozenset({("data", each.name)}) for each in self.tree.data})
-        self.table.update({each.name: frozenset({("parameter", each.name)}) for each in self.tree.parameters})
-        self.table.update(
-            {s.name: frozenset({("loop", s.name)}) for s, _ in self.statements if s.kind == "for"}
-        )
+        sources = [("data", each.name) for each in self.tree.data]
+        sources += [("parameter", each.name) for each in self.tree.parameters]
+        sources += [("loop", s.name) for s, _ in self.statements if s.kind == "for"]
+        self.table.update({name: frozenset({(kind, name)}) for kind, name in sources})
         flows = [
             (s.name, s.args[0], (*context.tests, *(i for part in s.args[1:] for i in part.args[1:])))
             for s, context in self.statements
@@ -123,14 +120,9 @@ class Flow:
         while stack:
             if (part := stack.pop()) not in found:
                 found[part] = True
-                stack += (
-                    part.args[1:]
-                    if part.kind == "choice"
-                    else part.args[: 1 if part.kind == "index" else None]
-                )
-                stack += self.assigned.get(
-                    part.name if part.kind in ("variable", "function") else part.function, ()
-                )
+                stack += part.args[_VALUES.get(part.kind, slice(None))]
+                source = part.name if part.kind in ("variable", "function") else part.function
+                stack += self.assigned.get(source, ())
         return list(found)
 
     def inlined(self, call: Expression) -> str:
@@ -146,13 +138,13 @@ class Roles(Flow):
         densities = [call for call in plain.expressions if call.kind == "density"]
         self.priors = [call for call in densities if plain.varies(self.variate(call))]
         self.likelihoods = [call for call in densities if call not in self.priors]
+        self.targets = [(s.args[0], context) for s, context in plain.statements if s.kind == "target"]
         self.sizes = plain.data(*(size for each in tree.data for size in each.sizes))
         self.outcomes = set().union(*(self.described(call) for call in self.likelihoods))
         self.bounds = [bound for each in tree.parameters for bound in (each.lower, each.upper)]
-        self.parameter_sizes = [size for each in tree.parameters for size in each.sizes]
-        dimensions = plain.data(*self.parameter_sizes)
+        self.dimensions = plain.data(*(size for each in tree.parameters for size in each.sizes))
         # Arrays with a size that no parameter has, as the observations and their covariates do.
-        self.series = {each.name for each in tree.data if plain.data(*each.sizes) - dimensions}
+        self.series = {each.name for each in tree.data if plain.data(*each.sizes) - self.dimensions}
         if not self.outcomes:  # each observation may be an interval
             intervals = [call for call in plain.expressions if call.kind == "cdf" and plain.varies(call)]
             fixed = [call for call in intervals if not plain.varies(call.args[0])]
@@ -172,9 +164,8 @@ class Roles(Flow):
             for call in self.plain.reaching(*self.plain.assigned[outer.function]):
                 variate = call.args[0] if call in self.priors else None
                 if variate and variate.kind in ("variable", "index") and not self.plain.data(variate):
-                    inside = str(variate.args[0].name if variate.args else variate.name).startswith(
-                        outer.function
-                    )
+                    name = str((variate.args[0] if variate.args else variate).name)
+                    inside = name.startswith(outer.function)
                     if inside and not any(part.kind == "builtin" for part in self.plain.reaching(variate)):
                         return f"`{outer.name}` holds the prior `{call}`"
         return ""
@@ -182,7 +173,7 @@ class Roles(Flow):
     def variate(self, call: Expression) -> Expression:
         """What a density describes. Shifted data, as in `rt - tau`, need no Jacobian."""
         shifted = call.args[0]
-        while shifted.kind == "builtin" and shifted.name == "Minus" and self.plain.varies(shifted):
+        while shifted.calls("Minus") and self.plain.varies(shifted):
             shifted = shifted.args[0]
         is_data = not self.plain.varies(shifted) and self.plain.data(shifted) & self.plain.arrays
         return shifted if is_data else call.args[0]

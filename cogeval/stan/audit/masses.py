@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, gammaln, multigammaln
 
 from cogeval.stan.audit.distributions import INF, Family, overlap, truncated
-from cogeval.stan.audit.joints import Joint
+from cogeval.stan.audit.joints import Form, Joint
 from cogeval.stan.audit.symbols import (
     Node,
     Unit,
@@ -49,11 +49,19 @@ class Call:
     limits: tuple[Value, Value] = (-INF, INF)
     divisor: Value = 0.0
 
+    @property
+    def support(self) -> tuple[Value, Value]:
+        return overlap(self.family.support(*self.args), self.limits)
+
     def log_mass(self, lower: Value, upper: Value) -> Value:
         mass = self.family.log_mass(*overlap((lower, upper), self.limits), *self.args)
         return (
             0.0 if mass is self.divisor else apply(np.subtract, mass, self.divisor) if self.divisor else mass
         )
+
+
+def are_alike(calls: list[Call]) -> bool:
+    return len({(call.family, call.args, call.limits) for call in calls}) == 1
 
 
 def univariate(term: Term) -> Call | None:
@@ -98,8 +106,7 @@ def _scalar(unit: Unit, term: Term, call: Call) -> Prior | None:
     parents = units(*call.args, *call.limits)
     if unit in parents:
         return None
-    support = overlap(call.family.support(*call.args), call.limits)
-    return Prior((term,), (unit,), parents, call.log_mass(unit.lower, unit.upper), support)
+    return Prior((term,), (unit,), parents, call.log_mass(unit.lower, unit.upper), call.support)
 
 
 def _joint(term: Term) -> Prior | None:
@@ -124,8 +131,8 @@ def _joint(term: Term) -> Prior | None:
         [plain(part) for part in group] for group in (*zip(*limits, strict=True), *(a.args for a in args))
     ]
     fixed = not any(type(part) is Node for group in numbers for part in group)
-    if fixed and joint.name.startswith("multi_normal") and len(entries) == len(variate.args) <= 20:
-        log_mass, error = _normal_box(joint.name, *map(np.array, numbers))
+    if fixed and joint.family == "multi_normal" and len(entries) == len(variate.args) <= 20:
+        log_mass, error = _normal_box(joint.form, *map(np.array, numbers))
         return Prior((term,), subjects, parents, log_mass, error=error)
     return None
 
@@ -144,33 +151,25 @@ def _mixture(term: Term) -> Prior | None:
             return None
         mass = sum(part.log_mass for part in parts) + summed(weights) + sum(constants.values())
         components.append((mass, tuple(parts)))
-    log_mass, parents = (
-        apply(np.logaddexp, *(mass for mass, _ in components)),
-        units(term.node) - term.subjects,
-    )
+    log_mass = apply(np.logaddexp, *(mass for mass, _ in components))
+    parents = units(term.node) - term.subjects
     return Prior((term,), tuple(priors), parents, log_mass, components=tuple(components))
 
 
 def _normal_box(
-    name: str, lower: np.ndarray, upper: np.ndarray, mean: np.ndarray, matrix: np.ndarray
+    form: Form, lower: np.ndarray, upper: np.ndarray, mean: np.ndarray, matrix: np.ndarray
 ) -> tuple[float, float]:
     from scipy.stats import multivariate_normal
 
     matrix = matrix.reshape(len(mean), -1)
-    cov = (
-        matrix @ matrix.T
-        if name.endswith("cholesky")
-        else np.linalg.inv(matrix)
-        if name.endswith("prec")
-        else matrix
-    )
+    if form is not Form.PLAIN:
+        matrix = matrix @ matrix.T if form is Form.CHOLESKY else np.linalg.inv(matrix)
     found = [
-        multivariate_normal(mean, cov, seed=seed, maxpts=50_000, abseps=0).cdf(upper, lower_limit=lower)
+        multivariate_normal(mean, matrix, seed=seed, maxpts=50_000, abseps=0).cdf(upper, lower_limit=lower)
         for seed in range(8)
     ]
-    return float(np.log(np.mean(found))), float(
-        np.std(found, ddof=1) / np.mean(found) / math.sqrt(len(found))
-    )
+    mass = np.mean(found)
+    return float(np.log(mass)), float(np.std(found, ddof=1) / mass / math.sqrt(len(found)))
 
 
 def _sum_to_zero(unit: Unit, found: list[tuple[Term, Call]]) -> Prior | None:
@@ -195,7 +194,7 @@ def _ordered(siblings: list[Unit], found: list[tuple[Term, Call]]) -> Prior | No
     if parents.intersection(siblings):
         return None
     start = siblings[0].lower
-    if len({(call.family, call.args, call.limits) for call in calls}) == 1:
+    if are_alike(calls):
         log_mass = len(calls) * calls[0].log_mass(start, INF) - math.lgamma(len(calls) + 1)
     elif all(call.limits == (-INF, INF) for call in calls):
         families = _InOrder(tuple((call.family, len(call.args)) for call in calls))

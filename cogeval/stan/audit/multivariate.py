@@ -1,12 +1,13 @@
 """Distributions of vector and matrix parameters given earlier ones, as maps from standard normal scores."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, special
 
-from cogeval.stan.audit.joints import JOINTS, Joint, cholesky, inverse_of, root_of
+from cogeval.stan.audit.joints import JOINTS, Form, Joint, cholesky, inverse_of, root_of
 from cogeval.stan.audit.masses import log_volume
 from cogeval.stan.audit.symbols import Batch, Node, Unit, Value, listed, node
 
@@ -23,14 +24,14 @@ def _chi(df: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.sqrt(2 * special.gammainccinv(df / 2, special.ndtr(-scores)))
 
 
-def _dirichlet(name: str, size: int, scores: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+def _dirichlet(joint: Joint, size: int, scores: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     """By breaking a stick."""
     part, rest = _beta(alpha[..., :-1], np.cumsum(alpha[..., :0:-1], axis=-1)[..., ::-1], scores)
     ones = np.ones((len(scores), 1))
     return np.maximum(np.hstack([part, ones]) * np.cumprod(np.hstack([ones, rest]), axis=1), 1e-300)
 
 
-def _lkj(name: str, size: int, scores: np.ndarray, eta: np.ndarray) -> np.ndarray:
+def _lkj(joint: Joint, size: int, scores: np.ndarray, eta: np.ndarray) -> np.ndarray:
     """From the partial correlations of a C-vine, which are independent betas."""
     rows, columns = np.tril_indices(size, -1)
     shape = eta + (size - 2 - columns) / 2
@@ -38,23 +39,33 @@ def _lkj(name: str, size: int, scores: np.ndarray, eta: np.ndarray) -> np.ndarra
     partial, left = np.tile(np.eye(size), (len(scores), 1, 1)), np.ones((len(scores), size, size))
     partial[:, rows, columns], left[:, rows, columns + 1] = part - rest, 4 * part * rest
     root = partial * np.sqrt(np.cumprod(left, axis=2))
-    return root if name.endswith("cholesky") else root @ root.mT
+    return root if joint.form is Form.CHOLESKY else root @ root.mT
 
 
-def _wishart(name: str, size: int, scores: np.ndarray, df: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def _wishart(joint: Joint, size: int, scores: np.ndarray, df: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Bartlett's decomposition."""
     factor, order = np.zeros((len(scores), size, size)), np.arange(size)
     factor[:, *np.tril_indices(size, -1)] = scores[:, size:]
     factor[:, order, order] = _chi(df - order, scores[:, :size])
-    root = root_of(name, scale)
-    matrix = root @ (inverse_of(factor) if name.startswith("inv") else factor @ factor.mT) @ root.mT
-    return cholesky(matrix) if name.endswith("cholesky") else (matrix + matrix.mT) / 2
+    root = root_of(joint.form, scale)
+    matrix = root @ (inverse_of(factor) if joint.family == "inv_wishart" else factor @ factor.mT) @ root.mT
+    return cholesky(matrix) if joint.form is Form.CHOLESKY else (matrix + matrix.mT) / 2
 
 
-def _elliptical(name: str, size: int, scores: np.ndarray, *args: np.ndarray) -> np.ndarray:
+def _elliptical(joint: Joint, size: int, scores: np.ndarray, *args: np.ndarray) -> np.ndarray:
     if len(args) == 3:
         scores = scores[:, 1:] * np.sqrt(args[0]) / _chi(args[0], scores[:, :1])
-    return args[-2] + (root_of(name, args[-1]) @ scores[..., None])[..., 0]
+    return args[-2] + (root_of(joint.form, args[-1]) @ scores[..., None])[..., 0]
+
+
+# How each family is drawn, and how many scores that takes for a variate of n entries.
+_DRAWS: dict[str, tuple[Callable[..., np.ndarray], Callable[[int], int]]] = {
+    "multi_normal": (_elliptical, lambda n: n),
+    "multi_student_t": (_elliptical, lambda n: n + 1),
+    "dirichlet": (_dirichlet, lambda n: n - 1),
+    "lkj_corr": (_lkj, lambda n: (n - math.isqrt(n)) // 2),
+    **dict.fromkeys(("wishart", "inv_wishart"), (_wishart, lambda n: (n + math.isqrt(n)) // 2)),
+}
 
 
 @dataclass(frozen=True)
@@ -67,17 +78,12 @@ class Vector:
 
     @property
     def size(self) -> int:
-        count = len(self.variate.args)
-        if self.joint.constraint in ("", "Simplex"):
-            return count + ("student" in self.joint.name) - (self.joint.constraint == "Simplex")
-        return (count + math.isqrt(count) * (1 if "wishart" in self.joint.name else -1)) // 2
+        return _DRAWS[self.joint.family][1](len(self.variate.args))
 
     def draw(self, scores: np.ndarray, batch: Batch) -> None:
-        name, count = self.joint.name, len(self.variate.args)
-        ways = {"dirichlet": _dirichlet, "lkj": _lkj, "wishart": _wishart, "multi": _elliptical}
-        way = next(ways[key] for key in ways if key in name)
+        draw, count = _DRAWS[self.joint.family][0], len(self.variate.args)
         try:
-            values = way(name, math.isqrt(count), scores, *map(batch, self.args))  # type: ignore[operator]
+            values = draw(self.joint, math.isqrt(count), scores, *map(batch, self.args))
             values = values.reshape(len(scores), count)
         except ValueError:  # an unknown container stands as one NaN
             values = np.full((len(scores), count), math.nan)

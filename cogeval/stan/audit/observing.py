@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cogeval.stan.audit.flow import Context, Roles, named, statements
+from cogeval.stan.audit.flow import Roles, named
 from cogeval.stan.audit.interpreter import Interpreter
 from cogeval.stan.audit.slicing import backward_slice
 from cogeval.stan.audit.symbols import (
@@ -57,29 +57,21 @@ def is_seen(value: Value) -> bool:
     return type(value) is Node and bool(value.marks & SEEN)
 
 
-class Observer(Interpreter):
-    """Only the variates of densities are computed, and what is added to the target beside them."""
+class Variates:
+    """The part of a program that computes the variates of densities, and what is added beside them."""
 
-    def __init__(self, roles: Roles, data: Mapping[str, Any], parameters: Mapping[str, Value]) -> None:
-        self.roles, self.counter, self.formulas_read = roles, itertools.count(), 0
-        self.summands: dict[Statement, list[Value]] = defaultdict(list)
-        self.calls: set[Expression] = set()
-        self.asked: list[Node] = []  # tests of observations, whose branch is their likelihood
+    def __init__(self, roles: Roles) -> None:
+        self.roles = roles
         self.symbolic = roles.outcomes | roles.residuals
         varying = {name for name, facts in roles.plain.table.items() if named(facts, "parameter")}
         self.in_formulas = {name for name in varying if not named(roles.table[name], "likelihood")}
-        tree = backward_slice(roles.tree, self.is_root, self.pruned)
-        blocks = [tree.preparation, tree.model, *(function.body for function in tree.functions.values())]
-        parts = [
-            p for block in blocks for s, _ in statements(block, Context()) for a in s.args for p in a.walk()
-        ]
+        self.tree = backward_slice(roles.tree, self.is_root, self.pruned)
+        parts = self.tree.expressions()
         variates = {part.args[0] for part in parts if part.kind == "described"}
         # An array that only ever stands whole as a variate needs no symbols for its elements.
         self.whole = roles.plain.arrays - {
             p.name for p in parts if p.kind == "variable" and p not in variates
         }
-        super().__init__(tree, data, parameters, most_steps=_MOST_STEPS)
-        self.attempt()
 
     def is_root(self, statement: Statement) -> bool:
         calls = (str(part.name) for argument in statement.args for part in argument.walk())
@@ -107,10 +99,21 @@ class Observer(Interpreter):
         own = any(self.roles.described(part) & self.roles.described(call) for part in inner)
         return own and all(part in self.roles.likelihoods for part in inner)
 
+
+class Observer(Interpreter):
+    def __init__(self, variates: Variates, data: Mapping[str, Any], parameters: Mapping[str, Value]) -> None:
+        super().__init__(variates.tree, data, parameters, most_steps=_MOST_STEPS)
+        self.variates, self.roles = variates, variates.roles
+        self.counter, self.formulas_read = itertools.count(), 0
+        self.summands: dict[Statement, list[Value]] = defaultdict(list)
+        self.calls: set[Expression] = set()
+        self.asked: list[Node] = []  # tests of observations, whose branch is their likelihood
+        self.attempt()
+
     def given(self, name: str, value: Value) -> Value:
-        if name not in self.symbolic:
+        if name not in self.variates.symbolic:
             return value
-        if name in self.whole and np.size(value):
+        if name in self.variates.whole and np.size(value):
             return Node(observation, (np.ravel(value), name, np.arange(np.size(value))), SEEN)
         leaves = [Node(observation, (each, name, k), SEEN) for k, each in enumerate(elements(value))]
         return np.array(leaves).reshape(np.shape(value))[()] if leaves else value
@@ -135,7 +138,7 @@ class Observer(Interpreter):
         return value if is_symbolic(value) else self.derived(value)
 
     def _variable(self, expression: Expression) -> Value:
-        self.formulas_read += expression.name in self.in_formulas
+        self.formulas_read += expression.name in self.variates.in_formulas
         return super()._variable(expression)
 
     def branch(self, test: Expression, run: Any) -> Any:
@@ -150,7 +153,7 @@ class Observer(Interpreter):
         return result
 
     def peek(self, part: Expression) -> list[Node]:
-        if part.type not in ("UInt", "UReal") or self.symbolic.isdisjoint(self.roles.plain.data(part)):
+        if part.type not in ("UInt", "UReal") or not self.variates.symbolic & self.roles.plain.data(part):
             return []
         try:
             return [leaf for leaf in leaves_of(self.value(part)) if leaf.args[1]]

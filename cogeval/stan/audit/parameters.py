@@ -10,7 +10,12 @@ from scipy.special import expit, softmax
 from cogeval.stan.audit.symbols import UNKNOWN, Node, Unit, Value, entry, evaluate, plain
 from cogeval.stan.audit.syntax import Declaration, UnreadableError
 
-_VECTORS = ("Simplex", "UnitVector", "SumToZero", "StochasticRow", "StochasticColumn")
+Bounds = Mapping[Unit, tuple[Value, Value]]
+
+# Unconstrained values at which to try expressions: each parameter takes one of these pairs.
+USUAL = np.array([[0.3, -0.6], [-0.4, 0.5], [0.7, 0.1], [-0.2, -0.8], [0.55, 0.9]])[:, :, None]
+_SIMPLEXES = ("Simplex", "StochasticRow", "StochasticColumn")
+_VECTORS = (*_SIMPLEXES, "UnitVector", "SumToZero")
 _ORDERED = ("Ordered", "PositiveOrdered")
 
 
@@ -37,7 +42,7 @@ def declare(
     view = entries.swapaxes(-1, -2) if constraint == "StochasticColumn" else entries
     for position in np.ndindex(view.shape[: -1 if constraint in _VECTORS else -2] if entries.size else (0,)):
         unit = Unit(
-            declared.name, position, len(units), "Simplex" if "Stochastic" in constraint else constraint
+            declared.name, position, len(units), "Simplex" if constraint in _SIMPLEXES else constraint
         )
         unit.entries = view[position]
         marks = 0 if unit.constraint == "Simplex" else UNKNOWN
@@ -46,13 +51,17 @@ def declare(
     return entries
 
 
+def bounds_of(units: list[Unit]) -> dict[Unit, tuple[Value, Value]]:
+    return {unit: (unit.lower, unit.upper) for unit in units}
+
+
 class Points:
     """Values of the parameters within their bounds, which may depend on other parameters.
 
     A unit's place is its value on the unconstrained scale. Those not given take one of `usual`'s arrays.
     """
 
-    def __init__(self, bounds: Mapping[Unit, tuple[Value, Value]], usual: np.ndarray) -> None:
+    def __init__(self, bounds: Bounds, usual: np.ndarray) -> None:
         self.bounds = bounds
         self.usual = usual
         self.places: dict[Unit, np.ndarray] = {}

@@ -11,7 +11,16 @@ from typing import Any
 
 import sexpdata
 
-from cogeval.stan.audit.syntax import ONE, Declaration, Expression, Function, Statement, Tree, UnreadableError
+from cogeval.stan.audit.syntax import (
+    ONE,
+    Block,
+    Declaration,
+    Expression,
+    Function,
+    Statement,
+    Tree,
+    UnreadableError,
+)
 from cogeval.stan.program import read_program, run_stanc
 
 NO_LOWER, NO_UPPER = Expression("number", -math.inf), Expression("number", math.inf)
@@ -79,17 +88,17 @@ def convert(printed: list[Any]) -> Tree:
     }
     definitions = [_fields(item[0][1][1:]) for item in blocks["functionblock"]]
     definitions = [definition for definition in definitions if definition["body"][0][1] != "Skip"]
-    keys: dict[str, dict[str, str]] = {}
-    for number, definition in enumerate(definitions):
-        name, types = _name(definition["funname"]), str([a[1] for a in definition["arguments"]])
-        keys.setdefault(name, {})[types] = f"{number}:{name}"
-    functions = {}
-    for number, definition in enumerate(definitions):
-        key = f"{number}:{_name(definition['funname'])}"
-        functions[key] = Function(
+    keyed = {f"{number}:{_name(each['funname'])}": each for number, each in enumerate(definitions)}
+    keys: dict[str, dict[str, str]] = {}  # by name, then by the types of the arguments
+    for key, definition in keyed.items():
+        keys.setdefault(_name(definition["funname"]), {})[str([a[1] for a in definition["arguments"]])] = key
+    functions = {
+        key: Function(
             tuple(f"{key}:{_name(argument[2])}" for argument in definition["arguments"]),
             _Scope(keys, key).block([definition["body"]]),
         )
+        for key, definition in keyed.items()
+    }
     scope = _Scope(keys, "")
     derived = blocks["transformedparametersblock"]
     return Tree(
@@ -110,12 +119,13 @@ def _checks(derived: Iterable[Declaration]) -> Iterator[Statement]:
             )
 
 
-def _branches(test: Expression, yes: tuple[Statement, ...], no: tuple[Statement, ...]) -> Iterator[Statement]:
+def _branches(test: Expression, yes: Block, no: Block) -> Iterator[Statement]:
     """If one branch rejects the point, the other may as well always run. Its priors are then plain terms."""
 
-    def rejects(block: tuple[Statement, ...]) -> bool:
-        added = [str(each.args[0]) for each in block if each.kind == "target"]
-        return "negative_infinity()" in added or any(each.kind == "reject" for each in block)
+    def rejects(block: Block) -> bool:
+        added = [each.args[0] for each in block if each.kind == "target"]
+        is_zero = any(value.calls("negative_infinity") for value in added)
+        return is_zero or any(each.kind == "reject" for each in block)
 
     if rejects(yes) == rejects(no):
         yield Statement("if", "", (test,), yes, no)
@@ -186,7 +196,7 @@ class _Scope:
             self.expression(bounds[-1]) if constraint.endswith("Upper") else NO_UPPER,
         )
 
-    def block(self, items: Iterable[Any]) -> tuple[Statement, ...]:
+    def block(self, items: Iterable[Any]) -> Block:
         return tuple(statement for item in items for statement in self.statement(item))
 
     def statement(self, item: Any) -> Iterator[Statement]:
@@ -227,11 +237,10 @@ class _Scope:
             case [kind, *_] if kind not in ("Print", "Skip"):
                 raise UnreadableError(f"the statement `{kind}` is not known")
 
-    def for_each(self, name: str, values: Expression, body: tuple[Statement, ...]) -> Statement:
+    def for_each(self, name: str, values: Expression, body: Block) -> Statement:
         if values.type == "UMatrix":
-            values = _builtin(
-                "to_vector", (_builtin("Transpose", (values,), "UMatrix"),), "UVector"
-            )  # by rows
+            by_rows = _builtin("Transpose", (values,), "UMatrix")
+            values = _builtin("to_vector", (by_rows,), "UVector")
         counter = Expression("variable", f"{name}'s place", type="UInt")
         element = Expression("index", "", (values, counter))
         fetch = Statement("assign", name, (element, Expression("variable", name)))

@@ -10,7 +10,8 @@ from scipy import special
 from cogeval.core.errors import InputError
 from cogeval.evidence.problem import Standardised
 from cogeval.stan.audit.constraints import Constraints, dispersed
-from cogeval.stan.audit.sampling import Bounds, Sampler, normal_scores
+from cogeval.stan.audit.parameters import Bounds
+from cogeval.stan.audit.sampling import Sampler, normal_scores
 from cogeval.stan.audit.shares import PENALTY
 from cogeval.stan.audit.symbols import Batch, Node, Value
 

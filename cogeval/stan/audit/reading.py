@@ -1,5 +1,6 @@
 """The runs of one program with one set of data, and what they show together."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,16 +10,16 @@ import numpy as np
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.observations import Observations
 from cogeval.evidence.problem import Estimate
 from cogeval.stan.audit import sentences
 from cogeval.stan.audit.constraints import Constraints, Region
 from cogeval.stan.audit.densities import described
 from cogeval.stan.audit.dependence import Dependence
-from cogeval.stan.audit.elimination import USUAL, Elimination, is_density
+from cogeval.stan.audit.elimination import Elimination, is_density
 from cogeval.stan.audit.flow import Roles
 from cogeval.stan.audit.interpreter import Interpreter
-from cogeval.stan.audit.parameters import Points
+from cogeval.stan.audit.observing import Variates
+from cogeval.stan.audit.parameters import bounds_of
 from cogeval.stan.audit.prior import ProgramPrior
 from cogeval.stan.audit.record import observe
 from cogeval.stan.audit.requirements import Rejections, Requirements
@@ -31,20 +32,32 @@ from cogeval.stan.audit.syntax import Tree, UnreadableError
 from cogeval.stan.audit.terms import Role, Term, split, summed
 
 
+class Structure:
+    """All that follows from a program's text alone, and so serves for any data."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.roles = roles = Roles(tree)
+        self.prior_part, self.hidden_prior = prior_part(roles), roles.hidden_prior()
+        self.censored = {declared.name for declared in tree.parameters if roles.is_censored(declared)}
+        self.variates, self.requirements = Variates(roles), Requirements(roles.plain)
+
+
+_structure = functools.lru_cache(maxsize=32)(Structure)
+
+
 class Reading:
     def __init__(
         self, tree: Tree, data: Mapping[str, Any], improper: Sequence[str], switched: Mapping[str, Any] | None
     ) -> None:
         self.data, self.switched = data, switched
-        self.roles = roles = Roles(tree)
-        self.dependence = dependence = Dependence(roles, data)
-        self.sliced = prior_part(roles)
-        self.run = run = Interpreter(self.sliced, data)
-        if failure := run.attempt() or roles.hidden_prior():
+        self.structure = structure = _structure(tree)
+        self.roles, self.censored = structure.roles, structure.censored
+        self.dependence = dependence = Dependence(self.roles, data)
+        self.run = run = Interpreter(structure.prior_part, data)
+        if failure := run.attempt() or structure.hidden_prior:
             raise UnreadableError(failure)
         terms, self.constants = split(run.target)
-        self.censored = {declared.name for declared in tree.parameters if roles.is_censored(declared)}
-        self.declared = {unit: (unit.lower, unit.upper) for unit in run.units}
+        self.declared = bounds_of(run.units)
         if switched is None:
             self.release_bounds(terms)
         else:
@@ -53,17 +66,16 @@ class Reading:
         self.elimination = Elimination(
             run.units, terms, improper, self.censored, has_likelihood, lenient=switched is not None
         )
-        self.bounds = {unit: (unit.lower, unit.upper) for unit in run.units}
+        self.bounds = bounds_of(run.units)
         self.sampler = sampler(self.elimination, self.bounds)
-        self.observations = self.observe(data, run)
-        self.requirements = Requirements(roles.plain)
+        self.observations = observe(structure.variates, data, run)
         self.constraints = Constraints(
-            self.requirements, data, run.parameters, self.sampler, dependence, self.is_modelled
+            structure.requirements, data, run.parameters, self.sampler, dependence, self.is_modelled
         )
 
     def is_modelled(self, data: Mapping[str, Any]) -> bool:
         """Values that a program skips as missing or as outliers are no other observations."""
-        return set(self.observations[0]) <= set(self.observe(data, self.run)[0])
+        return set(self.observations[0]) <= set(observe(self.structure.variates, data, self.run)[0])
 
     def bounded_by_observations(self) -> Iterator[tuple[Unit, tuple[bool, bool], bool]]:
         """Each such unit, which bounds they are, and whether they only say where the likelihood ends."""
@@ -96,17 +108,17 @@ class Reading:
 
     def check_switched(self, terms: list[Term], switched: Mapping[str, Any]) -> None:
         """The run with the likelihood off must have the same parameters and the same prior."""
-        alone = Interpreter(self.sliced, switched)
+        alone = Interpreter(self.run.tree, switched)
         if alone.attempt():
             return
         for name, value in self.run.parameters.items():
             if (sizes := (np.size(value), np.size(alone.parameters[name])))[0] != sizes[1]:
                 raise InputError(sentences.other_parameters(name, *sizes))
-        if remaining := self.observe(switched, alone)[0]:
+        if remaining := observe(self.structure.variates, switched, alone)[0]:
             raise InputError(
                 f"With prior_data the program still has a likelihood for {', '.join(remaining)}."
             )
-        shared = Interpreter(self.sliced, switched, self.run.parameters)
+        shared = Interpreter(self.run.tree, switched, self.run.parameters)
         kept = set() if shared.attempt() else {term.node for term in split(shared.target)[0]}
         for term in terms if kept else ():
             if term.role is Role.PRIOR and term.node.marks == DENSITY and term.node not in kept:
@@ -136,7 +148,7 @@ class Reading:
         self, region: Region, switched: Mapping[str, Any], tolerance: float, seed: int
     ) -> dict[Region, Estimate]:
         """An argument's range is a constraint that goes when the likelihood is switched off."""
-        kept = Rejections(self.requirements.tree, switched, self.run.parameters).region
+        kept = Rejections(self.structure.requirements.tree, switched, self.run.parameters).region
         rest = region.part(clause for clause in region.causes if clause not in kept)
         if not rest.causes:
             return {}
@@ -162,12 +174,6 @@ class Reading:
             yield f"The observations exclude some values of {names}. That is likelihood, and not scaled up."
         if names := listing(self.from_observations()):
             yield f"The prior on {names} depends on the observations, so only rivals that share it compare."
-
-    def observe(
-        self, data: Mapping[str, Any], run: Interpreter
-    ) -> tuple[tuple[str, ...], Observations | None]:
-        bounds = {unit: (unit.lower, unit.upper) for unit in run.units}
-        return observe(self.roles, data, run.parameters, Points(bounds, USUAL[..., 0]))
 
     def prior(self, log_mass: float, log_share: float) -> ProgramPrior:
         """Given the log mass of its terms, and the share of that which the constraints leave."""

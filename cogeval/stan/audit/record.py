@@ -10,9 +10,10 @@ import numpy as np
 from cogeval.core.hashing import content_hash
 from cogeval.evidence.observations import Observations
 from cogeval.stan.audit.constants import subsets
-from cogeval.stan.audit.flow import BINOMIALS, Roles, family
-from cogeval.stan.audit.observing import Observer, described, is_seen, leaves_of, observation
-from cogeval.stan.audit.parameters import Points
+from cogeval.stan.audit.flow import BINOMIALS, family
+from cogeval.stan.audit.interpreter import Interpreter
+from cogeval.stan.audit.observing import Observer, Variates, described, is_seen, leaves_of, observation
+from cogeval.stan.audit.parameters import USUAL, Points, bounds_of
 from cogeval.stan.audit.symbols import (
     OBSERVED,
     SEEN,
@@ -35,16 +36,17 @@ _MOST_REPEATS = 10_000
 
 
 def observe(
-    roles: Roles, data: Mapping[str, Any], parameters: Mapping[str, Value], points: Points
+    variates: Variates, data: Mapping[str, Any], program: Interpreter
 ) -> tuple[tuple[str, ...], Observations | None]:
     """The variables that the likelihood describes, and the record that rivals must agree on."""
-    if not roles.outcomes | roles.residuals:
+    roles = variates.roles
+    if not variates.symbolic:
         return (), None
-    run = Observer(roles, data, parameters)
+    run = Observer(variates, data, program.parameters)
     try:
         if run.failure:
             raise UnreadableError(run.failure)
-        return _Record(run, data, points).result()
+        return _Record(run, Points(bounds_of(program.units), USUAL[..., 0])).result()
     except UnreadableError:
         names = sorted(name for name in roles.outcomes if _size(data.get(name)))
         if not names or roles.residuals - roles.outcomes:
@@ -66,8 +68,8 @@ def _digests(variables: Mapping[str, Any]) -> dict[str, str]:
 
 
 class _Record:
-    def __init__(self, run: Observer, data: Mapping[str, Any], points: Points) -> None:
-        self.run, self.data, self.points = run, data, points
+    def __init__(self, run: Observer, points: Points) -> None:
+        self.run, self.data, self.points = run, run.data, points
         self.slope = functools.cache(self._slope)
         added = [value for values in run.summands.values() for value in values]
         reached = walk(added, lambda each: each.marks & OBSERVED)

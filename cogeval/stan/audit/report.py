@@ -9,7 +9,7 @@ import numpy as np
 
 from cogeval.core.hashing import content_hash
 from cogeval.evidence.problem import Estimate
-from cogeval.stan.audit.constants import EXACT, Ledger
+from cogeval.stan.audit.constants import EXACT, Constraint, Ledger
 from cogeval.stan.audit.constraints import Region
 from cogeval.stan.audit.distributions import FAMILIES
 from cogeval.stan.audit.elimination import Elimination
@@ -40,9 +40,8 @@ class Report:
         self.total = math.fsum(masses.values())
         self.ledger = Ledger({} if is_estimated else masses)
         self.error = math.hypot(*(share.error for share in shares.values()))
-        self.constrained = {f"{region.cause} on {region.names}": region for region in shares}
         for region, share in shares.items():
-            self.ledger.add(f"{region.cause} on {region.names}", share.value)
+            self.ledger.add(Constraint(region.cause, region.names), share.value)
         if is_estimated:
             return
         self.error = math.hypot(self.error, math.sqrt(found.variance))
@@ -95,7 +94,7 @@ class Report:
             if not math.isfinite(value):
                 kind = self.doubts if ledger.balance or site.normaliser else self.notes
                 kind.append(f"The constant `{site.text}` is not known, and may be the prior's. {REMEDY}")
-            elif (needy := site.beside & lacking) and abs(value) < _SHIFT:
+            elif (needy := site.beside.intersection(lacking)) and abs(value) < _SHIFT:
                 ledger.add(min(needy), value)  # it is in the statement of a prior that lacks a constant
             elif not site.normaliser:
                 loose.append(site)
@@ -111,7 +110,7 @@ class Report:
         # A prior that is written with the number of observations may have a constant that uses it too.
         is_open = any(site.from_outcome for site in own.values()) and abs(ledger.balance) > EXACT
         for site in theirs:
-            if site.from_outcome and ("choose(" in site.text or "gamma(" in site.text):
+            if site.from_outcome and site.has_factorial:
                 continue  # the factorials of observed counts, which match a prior's mass only by chance
             if math.isfinite(constants[site]) and ledger.cancel(constants[site], tolerance=EXACT):
                 self.doubts.append(
@@ -127,11 +126,11 @@ class Report:
         if abs(self.ledger.balance) < EXACT:
             return
         for name, value in self.ledger.by_name().items():
-            if region := self.constrained.get(name):
+            if isinstance(name, Constraint):
                 if abs(value) > 4 * self.error or abs(value) > 0.05:
                     yield (
-                        f"Some values of {region.names} are rejected whatever is observed, through "
-                        f"{region.cause}. The rest of the prior has log mass {value:.4g}, which was "
+                        f"Some values of {name.names} are rejected whatever is observed, through "
+                        f"{name.cause}. The rest of the prior has log mass {value:.4g}, which was "
                         "subtracted."
                     )
                 continue
@@ -143,14 +142,11 @@ class Report:
         return Estimate(float(self.ledger.balance), self.error, tuple(dict.fromkeys(self.doubts)))
 
     def improper(self, name: str) -> str:
-        """The same text for the same density, however it is written."""
+        """The same text for the same density, however it is written; empty if it is proper."""
         kinds = Counter(
             self.describe(unit, own) for unit, own in self.found.unbounded.items() if unit.name == name
         )
-        return (
-            "; ".join(text if n == 1 else f"{n} times {text}" for text, n in sorted(kinds.items()))
-            or "proper"
-        )
+        return "; ".join(text if n == 1 else f"{n} times {text}" for text, n in sorted(kinds.items()))
 
     def shape(self, name: str) -> str:
         """The same for a proper prior, whose constant is divided out."""

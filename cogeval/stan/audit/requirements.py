@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cogeval.stan.audit.conditions import Clause, Extremes, both, clauses, either, reduced
-from cogeval.stan.audit.distributions import FAMILIES
-from cogeval.stan.audit.flow import Context, Flow, family, statements
+from cogeval.stan.audit.distributions import FAMILIES, INF
+from cogeval.stan.audit.flow import Flow, family
 from cogeval.stan.audit.interpreter import Interpreter
 from cogeval.stan.audit.joints import square
 from cogeval.stan.audit.library import call, choose
@@ -28,9 +28,8 @@ from cogeval.stan.audit.symbols import (
     opaque,
     plain,
 )
-from cogeval.stan.audit.syntax import ONE, Expression, Statement, Tree
+from cogeval.stan.audit.syntax import ONE, Expression, Statement, Tree, nested, variables
 
-INF = math.inf
 # The arguments after the variate: + positive, n not negative, p a probability, o ordered, s a simplex,
 # d positive definite, < below the next, . free.
 ARGUMENTS = {
@@ -62,23 +61,20 @@ ARGUMENTS = {
     }.items()
     for name in names.split()
 }
+_DEFINITE = ("cholesky_decompose", "inverse_spd", "log_determinant_spd", "mdivide_left_spd")
 # Functions that throw, or give NaN, outside a range of their first argument.
 DOMAINS: dict[str, Any] = {
     **dict.fromkeys(("log", "log2", "log10", "sqrt", "inv_sqrt", "Pow", "EltPow", "pow"), "n"),
     **dict.fromkeys(("logit", "inv_Phi", "std_normal_qf", "log_mix"), "p"),
     **dict.fromkeys(("asin", "acos", "atanh"), (-1, 1)),
-    **dict.fromkeys(("cholesky_decompose", "inverse_spd", "log_determinant_spd", "mdivide_left_spd"), "d"),
-    **{
-        "log1m": (-INF, 1),
-        "log1p": (-1, INF),
-        "log1m_exp": (-INF, 0),
-        "acosh": (1, INF),
-        "log_diff_exp": ">",
-    },
+    **dict.fromkeys(_DEFINITE, "d"),
+    "log1m": (-INF, 1),
+    "log1p": (-1, INF),
+    "log1m_exp": (-INF, 0),
+    "acosh": (1, INF),
+    "log_diff_exp": ">",
 }
-_THROWING = {"log1m", "log1p", "inv_Phi", "std_normal_qf", "log_mix"} | {
-    n for n in DOMAINS if DOMAINS[n] == "d"
-}
+_THROWING = {"log1m", "log1p", "inv_Phi", "std_normal_qf", "log_mix", *_DEFINITE}
 _STEPPED = ("step", "int_step", "fmax", "fdim", "Less", "Leq", "Greater", "Geq")
 _COUNTS = ("bernoulli", "binomial")
 _RANGES = {"+": (0, INF), "n": (0, INF), "p": (0, 1)}
@@ -105,12 +101,11 @@ class Requirements:
         self.inputs = set(flow.reaching(*checked))
         self.functions: set[str] = set()
         for _ in flow.tree.functions:
-            self.functions = {key for key, f in flow.tree.functions.items() if any(map(self.holds, f.body))}
+            self.functions = {
+                key for key, f in flow.tree.functions.items() if any(map(self.is_root, nested(f.body)))
+            }
         self.tree = backward_slice(flow.tree, self.is_root, self.pruned)
-        kept = [self.tree.model, self.tree.preparation, *(f.body for f in self.tree.functions.values())]
-        read = (part for block in kept for s, _ in statements(block, Context()) for part in s.args)
-        self.data = {p.name for part in read for p in part.walk() if p.kind == "variable"}
-        self.data &= {each.name for each in flow.tree.data}
+        self.data = variables(self.tree.expressions()) & {each.name for each in flow.tree.data}
         called = {part.name for part in flow.expressions if part.kind == "builtin" and flow.varies(part)}
         self.has_kernel = any(name.startswith("gp_") for name in called)
         # Whether a density may be zero other than by underflow or outside a distribution's support.
@@ -147,14 +142,13 @@ class Requirements:
         ]
 
     def may_fail(self, part: Expression) -> bool:
-        infinite = str(part) in ("negative_infinity()", "positive_infinity()", "log(0)", "log(0.0)")
+        infinite = part.calls("negative_infinity", "positive_infinity") or (
+            part.calls("log") and part.args[0].is_zero
+        )
         return (infinite and part in self.matter) or bool(self.doubtful(part))
 
     def contains(self, value: Expression) -> bool:
         return any(p in self.watched or (p.function or p.name) in self.functions for p in value.walk())
-
-    def holds(self, statement: Statement) -> bool:
-        return self.is_root(statement) or any(map(self.holds, statement.body + statement.otherwise))
 
     def is_root(self, statement: Statement) -> bool:
         if statement.kind == "check":

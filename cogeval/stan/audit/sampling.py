@@ -5,7 +5,7 @@ Where a parameter's own distribution cannot be inverted, a similar one stands in
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,12 +15,13 @@ from cogeval.stan.audit.conditionals import Conditional, Inversion, Mixture, Tab
 from cogeval.stan.audit.distributions import INF, overlap
 from cogeval.stan.audit.elimination import Elimination
 from cogeval.stan.audit.joints import Joint
-from cogeval.stan.audit.masses import Prior, shifted, univariate
+from cogeval.stan.audit.masses import Prior, are_alike, shifted, univariate
 from cogeval.stan.audit.multivariate import Isotropic, Vector, of_type
+from cogeval.stan.audit.parameters import Bounds
 from cogeval.stan.audit.symbols import Batch, Node, Unit, Value, apply, elements, units
 from cogeval.stan.audit.terms import Term, summed
 
-Bounds = Mapping[Unit, tuple[Value, Value]]
+_DRAWN_FLAT = ("Simplex", "UnitVector", "Correlation", "CholeskyCorr", "CholeskyCov")
 
 
 @dataclass(frozen=True)
@@ -149,14 +150,14 @@ def _step(unit: Unit, prior: Prior | None, formulas: list[Term], bounds: Bounds)
     if not prior and not formulas:
         guess = _guess(unit, bounds)
         if unit.constraint:  # flat in a Cholesky factor is no LKJ distribution
-            return replace(guess, density=0.0, is_known=unit.constraint[:3] in ("Sim", "Uni", "Cor", "Cho"))
+            return replace(guess, density=0.0, is_known=unit.constraint in _DRAWN_FLAT)
         return replace(guess, is_known=bounds[unit][0] != -INF and bounds[unit][1] != INF)
     subjects = prior.subjects if prior else (unit,)
     body = summed([*(prior.terms if prior else ()), *formulas])
     parents = units(body, *(bound for each in subjects for bound in bounds[each])).difference(subjects)
     if not prior and len(formulas) == 1 and (shift := shifted(formulas[0], unit)):
         call, slope, offset = shift
-        row = (*overlap(call.family.support(*call.args), call.limits), *call.args)
+        row = (*call.support, *call.args)
         return Step(subjects, parents, (Inversion(call.family, subjects, (row,), 1, slope, offset),))
     stated = _stated(prior, bounds) if prior else None
     if len(subjects) == 1 and not unit.constraint and (formulas or not stated):
@@ -189,13 +190,8 @@ def _stated(prior: Prior, bounds: Bounds) -> list[Conditional] | None:
         return [Isotropic(subjects[0], apply(np.positive, calls[0].args[1] if calls[0].args else 1.0))]
     if type(prior.log_mass) is not Node and not prior.log_mass > math.log(1e-250):
         return None  # beyond the reach of a quantile function
-    alike = len({(call.family, call.args, call.limits) for call in calls}) == 1
-    return [
-        Inversion(
-            call.family,
-            (unit,),
-            ((*overlap(bounds[unit], overlap(call.family.support(*call.args), call.limits)), *call.args),),
-            len(calls) - place if alike else 1,
-        )
-        for place, (unit, call) in enumerate(zip(subjects, calls, strict=True))
-    ]
+    alike, found = are_alike(calls), list[Conditional]()
+    for place, (unit, call) in enumerate(zip(subjects, calls, strict=True)):
+        row = (*overlap(bounds[unit], call.support), *call.args)
+        found.append(Inversion(call.family, (unit,), (row,), len(calls) - place if alike else 1))
+    return found

@@ -10,18 +10,23 @@ from dataclasses import replace
 from cogeval.stan.audit.flow import Context, Facts, Roles, named, statements
 from cogeval.stan.audit.library import SCALAR
 from cogeval.stan.audit.symbols import Site
-from cogeval.stan.audit.syntax import ADDS_TO_TARGET, ONE, Expression, Statement, Tree
+from cogeval.stan.audit.syntax import (
+    ADDS_TO_TARGET,
+    ONE,
+    Block,
+    Expression,
+    Statement,
+    Tree,
+    nested,
+    variables,
+)
 
-_LOOPS = ("for", "while")
+_SUMS = ("Plus", "Minus", "PMinus", "sum")
 _COURSE = ("if", "break", "continue")  # statements that only steer others
 
 
-def _is_sum(expression: Expression) -> bool:
-    return expression.kind == "builtin" and expression.name in ("Plus", "Minus", "PMinus", "sum")
-
-
 def _summands(expression: Expression) -> Iterator[Expression]:
-    if _is_sum(expression):
+    if expression.calls(*_SUMS):
         for argument in expression.args:
             yield from _summands(argument)
     else:
@@ -37,15 +42,19 @@ def _is_mention(value: Expression) -> bool:
     return all(part.kind in ("formula", "likelihood") for part in parts)
 
 
+def has_effect(expression: Expression) -> bool:
+    """Whether evaluating it adds to the target."""
+    calls = (part.name for part in expression.walk() if part.kind in ("function", "builtin"))
+    return any(name.endswith(ADDS_TO_TARGET) for name in calls)
+
+
 class Slicer:
     def __init__(self, roles: Roles) -> None:
         self.roles, tree = roles, roles.tree
         self.data = {declared.name for declared in tree.data}
         densities = [tree.functions[call.function].body for call in roles.priors if call.function]
         inner = (pair for body in densities for pair in statements(body, Context()))
-        self.edges = {
-            statement for statement, context in inner if statement.kind == "reject" and not context.loop
-        }
+        self.edges = {s for s, context in inner if s.kind == "reject" and not context.loop}
         self.last_prior: frozenset[str] = frozenset()
         self.values: dict[str, list[Expression]] = {}
         for statement, _ in roles.statements:
@@ -53,13 +62,11 @@ class Slicer:
                 self.values.setdefault(statement.name, []).append(statement.args[0])
         # Variables that collect summands for the target, as brms's `lprior` does.
         self.accumulators: set[str] = set()
-        for statement, _ in roles.statements:
-            if statement.kind == "target":
-                self.collect(statement.args[0])
+        for value, _ in roles.targets:
+            self.collect(value)
         lengths = roles.data(*(size for each in tree.data for size in each.sizes[:1]))
-        dimensions = roles.data(*roles.parameter_sizes)
-        self.neutral = dimensions - lengths  # sizes that say nothing about the observations
-        counts = {each.name for each in tree.data if each.type == "int" and not each.sizes} - dimensions
+        self.neutral = roles.dimensions - lengths  # sizes that say nothing about the observations
+        counts = {each.name for each in tree.data if each.type == "int" and not each.sizes} - roles.dimensions
         self.outcomes = roles.outcomes | roles.series | counts
         self.limits = {p.name: roles.data(p.lower, p.upper) - self.outcomes for p in tree.parameters}
 
@@ -75,10 +82,6 @@ class Slicer:
                 for assigned in self.values[summand.name]:
                     self.collect(assigned)
 
-    def has_effect(self, expression: Expression) -> bool:
-        calls = (part.name for part in expression.walk() if part.kind in ("function", "builtin"))
-        return any(name.endswith(ADDS_TO_TARGET) for name in calls)
-
     def is_likelihood(self, value: Expression, within: frozenset[str] = frozenset()) -> bool:
         """Whether a sum holds nothing but densities of data, or mixtures of them."""
         for summand in _summands(value):
@@ -87,16 +90,14 @@ class Slicer:
                 assigned = [] if summand.name in within else self.values[summand.name]
                 pure = all(self.is_likelihood(each, within | {summand.name}) for each in assigned)
             else:
-                zero = str(summand) in ("0", "0.0") or str(summand).startswith(
-                    ("rep_vector(0", "rep_array(0")
-                )
+                zero = summand.is_zero or str(summand).startswith(("rep_vector(0", "rep_array(0"))
                 pure = zero or bool(named(facts, "likelihood") and not named(facts, "prior"))
-            if not pure or self.has_effect(summand):
+            if not pure or has_effect(summand):
                 return False
         return True
 
     def rewrite(self, expression: Expression) -> Expression:
-        if self.roles.is_likelihood(expression) and not self.has_effect(expression):
+        if self.roles.is_likelihood(expression) and not has_effect(expression):
             return _likelihood(self.roles.facts(expression))
         rewritten = replace(expression, args=tuple(map(self.rewrite, expression.args)))
         if expression.kind == "density":  # of parameters, perhaps mixed with data as missing values are
@@ -115,7 +116,7 @@ class Slicer:
         only_observes = observes and not named(formula, "prior")
 
         def wrap(part: Expression) -> Expression:
-            if _is_sum(part):
+            if part.calls(*_SUMS):
                 return replace(part, args=tuple(map(wrap, part.args)))
             if self.is_likelihood(part) and named(roles.facts(part), "likelihood"):
                 return _likelihood(roles.facts(part))
@@ -138,10 +139,13 @@ class Slicer:
                 from_data=bool(data - self.neutral or named(facts, "likelihood")),
                 from_outcome=bool(data & self.outcomes) or (only_observes and not roles.varies(part)),
                 normaliser=not variates and any(map(roles.is_normaliser, calls)),
+                has_factorial=any(
+                    str(call.name).endswith(("choose", "gamma")) for call in calls if call.kind != "variable"
+                ),
                 whose=self.normalised_by(calls),
             )
             cheap = not (roles.varies(part) or context.loop) and part.type in ("UInt", "UReal")
-            followed = cheap or site.normaliser or part not in own or self.has_effect(part)
+            followed = cheap or site.normaliser or part not in own or has_effect(part)
             if followed or any(map(self.has_gaps, variates)) or not data & roles.series:
                 return Expression("site", site, (self.rewrite(part),))
             return Expression("site", site, (Expression("formula", frozenset(roles.parameters(part))),))
@@ -171,7 +175,7 @@ class Slicer:
         parts = variate.args[:1] if variate.kind == "index" else variate.args
         return not arithmetic and any(self.has_gaps(part, within) for part in parts)
 
-    def labelled(self, block: Iterable[Statement], context: Context) -> tuple[Statement, ...]:
+    def labelled(self, block: Iterable[Statement], context: Context) -> Block:
         result = []
         for statement in block:
             args, inner = statement.args, context.enter(statement)
@@ -192,24 +196,20 @@ class Slicer:
     def is_root(self, statement: Statement) -> bool:
         """A `reject` matters to the prior's terms only as the edge of a density that the user wrote."""
         is_edge = statement in self.edges
-        return statement.kind == "target" or is_edge or any(map(self.has_effect, statement.args))
+        return statement.kind == "target" or is_edge or any(map(has_effect, statement.args))
 
     def shortened(self, statement: Statement) -> Statement:
         """A loop, or a branch on parameters, that only mentions the likelihood does so once."""
-        inner = [each for each, _ in statements(statement.body + statement.otherwise, Context())]
+        inner = list(nested(statement.body + statement.otherwise))
         mentions = [each for each in inner if each.kind == "target" and _is_mention(each.args[0])]
         if not mentions or any(each.kind not in _COURSE and each not in mentions for each in inner):
             return statement
         varies, jumps = self.roles.varies(*statement.args), any(each.kind in _COURSE[1:] for each in inner)
         if statement.kind == "if" and (jumps or not varies):
             return statement
-        if statement.kind == "for" and not varies and _read(statement.args) <= self.data:
+        if statement.kind == "for" and not varies and variables(statement.args) <= self.data:
             return Statement("if", "", (Expression("builtin", "Leq", statement.args),), tuple(mentions))
         return Statement("if", "", (ONE,), tuple(mentions))
-
-
-def _read(expressions: Iterable[Expression]) -> set[str]:
-    return {part.name for expression in expressions for part in expression.walk() if part.kind == "variable"}
 
 
 def backward_slice(
@@ -219,12 +219,11 @@ def backward_slice(
     shortened: Callable[[Statement], Statement] = lambda statement: statement,
 ) -> Tree:
     """The root statements and all that they need, with their expressions `pruned`."""
-    needed = _read(part for each in tree.parameters for part in (*each.sizes, each.lower, each.upper))
-    blocks = [tree.model, tree.preparation, *(function.body for function in tree.functions.values())]
-    every = [statement for block in blocks for statement, _ in statements(block, Context())]
+    needed = variables(part for each in tree.parameters for part in (*each.sizes, each.lower, each.upper))
+    every = [statement for block in tree.blocks for statement in nested(block)]
     known = {statement: (is_root(statement), tuple(map(pruned, statement.args))) for statement in every}
 
-    def keep(block: tuple[Statement, ...]) -> tuple[Statement, ...]:
+    def keep(block: Block) -> Block:
         kept = []
         for statement in reversed(block):
             matters, args = known[statement]
@@ -236,38 +235,24 @@ def backward_slice(
                 case "if":
                     matters |= bool(statement.body or statement.otherwise)
                 case "for" | "while":
-                    matters |= any(
-                        each.kind not in _COURSE for each, _ in statements(statement.body, Context())
-                    )
+                    matters |= any(each.kind not in _COURSE for each in nested(statement.body))
                 case "return" | "break" | "continue":
                     matters = True
             if matters:
-                needed.update(_read(statement.args))
+                needed.update(variables(statement.args))
                 kept.append(statement)
         return tuple(reversed(kept))
 
     while True:
         before = len(needed)
-        model, preparation, *bodies = map(keep, blocks)
+        blocks = list(map(keep, tree.blocks))
         if len(needed) == before:
-            return _with_blocks(tree, model, preparation, bodies)
-
-
-def _with_blocks(
-    tree: Tree,
-    model: tuple[Statement, ...],
-    preparation: tuple[Statement, ...],
-    bodies: list[tuple[Statement, ...]],
-) -> Tree:
-    functions = {
-        key: replace(f, body=body) for (key, f), body in zip(tree.functions.items(), bodies, strict=True)
-    }
-    return replace(tree, functions=functions, preparation=preparation, model=model)
+            return tree.with_blocks(*blocks)
 
 
 def prior_part(roles: Roles) -> Tree:
     slicer, tree = Slicer(roles), roles.tree
-    model = slicer.labelled(tree.model, Context())
-    bodies = [slicer.labelled(function.body, Context()) for function in tree.functions.values()]
-    labelled = _with_blocks(tree, model, tree.preparation, bodies)
+    labelled = tree.with_blocks(
+        tree.preparation, *(slicer.labelled(block, Context()) for block in tree.blocks[1:])
+    )
     return backward_slice(labelled, slicer.is_root, shortened=slicer.shortened)

@@ -48,6 +48,7 @@ class Site:
     from_data: bool = False
     from_outcome: bool = False  # uses the observations or their number
     normaliser: bool = False  # holds the distribution function of one of the priors
+    has_factorial: bool = False  # calls `lgamma`, `lchoose` or their like
     whose: frozenset[str] = frozenset()  # the parameters whose prior it may normalise, if it is a constant
 
 

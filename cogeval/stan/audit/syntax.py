@@ -1,7 +1,7 @@
 """A small syntax tree for the parts of a Stan program that make its density."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 ADDS_TO_TARGET = ("_lp", "_jacobian")  # how the names of such functions end
@@ -37,6 +37,13 @@ class Expression:
         yield self
         for argument in self.args:
             yield from argument.walk()
+
+    def calls(self, *names: str) -> bool:
+        return self.kind == "builtin" and self.name in names
+
+    @property
+    def is_zero(self) -> bool:
+        return self.kind == "number" and self.name == 0
 
     def __str__(self) -> str:
         if self.kind == "required":
@@ -94,6 +101,20 @@ class Statement:
     otherwise: tuple["Statement", ...] = ()
 
 
+Block = tuple[Statement, ...]
+
+
+def nested(block: Iterable[Statement]) -> Iterator[Statement]:
+    """Each statement, followed by those within it."""
+    for statement in block:
+        yield statement
+        yield from nested(statement.body + statement.otherwise)
+
+
+def variables(expressions: Iterable[Expression]) -> set[str]:
+    return {part.name for expression in expressions for part in expression.walk() if part.kind == "variable"}
+
+
 @dataclass(frozen=True)
 class Declaration:
     name: str
@@ -109,13 +130,28 @@ class Function:
     """Its variables have the function's own name as a prefix, so all names in a program are distinct."""
 
     arguments: tuple[str, ...]
-    body: tuple[Statement, ...]
+    body: Block
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tree:
     functions: Mapping[str, Function]
     data: tuple[Declaration, ...]
-    preparation: tuple[Statement, ...]  # transformed data
+    preparation: Block  # transformed data
     parameters: tuple[Declaration, ...]
-    model: tuple[Statement, ...]  # transformed parameters, then the model
+    model: Block  # transformed parameters, then the model
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [self.preparation, self.model, *(function.body for function in self.functions.values())]
+
+    def with_blocks(self, preparation: Block, model: Block, *bodies: Block) -> "Tree":
+        pairs = zip(self.functions.items(), bodies, strict=True)
+        functions = {key: replace(function, body=body) for (key, function), body in pairs}
+        return replace(self, functions=functions, preparation=preparation, model=model)
+
+    def expressions(self) -> list[Expression]:
+        """Every part of every statement."""
+        return [
+            part for block in self.blocks for s in nested(block) for value in s.args for part in value.walk()
+        ]
