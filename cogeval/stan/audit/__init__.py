@@ -51,7 +51,8 @@ def audit(
 
     Raises InputError for a prior that is improper and not named in `improper`, or whose missing constant
     depends on a parameter. With `prior_data`, all the data with the likelihood off, the caller estimates the
-    mass: `log_mass` then holds only the constraints that go with the likelihood.
+    mass: `log_mass` then holds only the constraints that go with the likelihood. Passing that same object
+    as `data` then gives the draws of the prior alone, without comparing the two again.
     """
     try:
         tree = read_tree(program)

@@ -60,7 +60,7 @@ class Reading:
         self.declared = bounds_of(run.units)
         if switched is None:
             self.release_bounds(terms)
-        else:
+        elif switched is not data:
             self.check_switched(terms, switched)
         has_likelihood = bool(described(run.target))
         self.elimination = Elimination(
@@ -129,6 +129,8 @@ class Reading:
     def shares(self, tolerance: float, seed: int) -> dict[Region, Estimate]:
         """The log share of the prior that each independent part of its constraints leaves."""
         region = self.constraints.prior
+        if self.switched is self.data:  # the run with the likelihood off, whose mass the caller estimates
+            return {}
         if self.switched is not None:
             return self.shares_beyond(region, self.switched, tolerance, seed)
         parts, found = list(independent_parts(region, self.sampler)), {}

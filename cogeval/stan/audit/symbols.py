@@ -19,6 +19,7 @@ UNKNOWN = 8  # cannot be computed here
 SEEN = 16  # made from observations that stand as symbols
 
 _FEW = 64  # sets of units are kept up to this size; all of them would take quadratic memory
+_NONE: frozenset["Unit"] = frozenset()
 
 
 @dataclass(eq=False, slots=True)
@@ -62,7 +63,7 @@ class Node:
     def __init__(self, function: Callable[..., Value], args: tuple[Any, ...], marks: int = 0) -> None:
         self.function = function
         self.args = args
-        few: frozenset[Unit] | None = frozenset(args[:1] if function is entry else ())
+        few: frozenset[Unit] | None = frozenset(args[:1]) if function is entry else _NONE
         for argument in args:
             if type(argument) is Node:
                 marks |= argument.marks
