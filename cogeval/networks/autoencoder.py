@@ -37,9 +37,9 @@ class Denoiser(Network):
     def prepare(self, known: Panel, people: np.ndarray, steps: int, rng: np.random.Generator) -> Fold:
         everyone = np.arange(self.shape.people)
         # It learns its training people by heart, so only responses it never saw can calibrate it.
-        spared = rng.permutation(people)[: np.clip(len(people) // 4, 1, BLOCK)]
+        held_out = rng.permutation(people)[: np.clip(len(people) // 4, 1, BLOCK)]
         learned = np.ones((self.shape.people, self.shape.tasks, 1), np.float32)
-        for person in spared:
+        for person in held_out:
             learned[person, rng.permutation(np.unique(known.task[person, : known.length[person]]))[::2]] = 0
         data = {
             "profiles": learned * normalised(known.by_task(known.chosen, everyone)),
@@ -48,8 +48,8 @@ class Denoiser(Network):
             "batches": shuffled(people, steps * BATCH, rng).reshape(steps, BATCH),
             "kept": rng.random((steps, BATCH, self.shape.tasks, 1), np.float32) < KEPT,
         }
-        unlearned = known.present[spared] & (learned[spared[:, None], known.task[spared], 0] == 0)
-        return Fold(known, people, rng, data, (spared, unlearned))
+        unlearned = known.present[held_out] & (learned[held_out[:, None], known.task[held_out], 0] == 0)
+        return Fold(known, people, rng, data, (held_out, unlearned))
 
     def loss(self, data: Any, weights: Weights, step: Tensor, carry: Tensor) -> tuple[Tensor, Tensor]:
         profiles, scored = (tf.gather(data[name], data["batches"][step]) for name in ("profiles", "scored"))

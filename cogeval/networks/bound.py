@@ -10,9 +10,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from cogeval.networks.backend import Tensor, compiled, in_blocks, keras, tf
-from cogeval.networks.crowd import Crowd
 from cogeval.networks.history import INPUTS, INPUTS_PER_CUE, History
 from cogeval.networks.panel import Panel, Shape, shuffled
+from cogeval.networks.peers import Peers
 from cogeval.networks.training import NEVER, Fold, Network, Weights, cross_entropy
 
 MEMBERS = 4  # each one trains without a quarter of the people
@@ -68,10 +68,10 @@ class Scorer(keras.layers.Layer):
         return (linear + shift) * (1 + ops.tanh(2 * gate) / 2)
 
 
-class Memory(NamedTuple):
-    """The crowd, and the scale of the inputs among the training people."""
+class Preprocessing(NamedTuple):
+    """The training people's responses, and the scale of the inputs among them."""
 
-    crowd: Crowd
+    peers: Peers
     centre: np.ndarray
     spread: np.ndarray
 
@@ -113,20 +113,20 @@ class Corrector(Network):
         return -(-trials // BATCH)
 
     def prepare(self, known: Panel, people: np.ndarray, steps: int, rng: np.random.Generator) -> Fold:
-        crowd, options = Crowd(known, people, rng), self.shape.options
+        peers, options = Peers(known, people, rng), self.shape.options
         inputs = np.zeros((*known.offered.shape, self.width), np.float32)
         for person in people:
-            inputs[person, : known.length[person]] = History(crowd, known, person).inputs()
+            inputs[person, : known.length[person]] = History(peers, known, person).inputs()
         cells, share = inputs.reshape(-1, self.width), known.offered.ravel() / known.offered.sum()
         centre = share @ cells
-        memory = Memory(crowd, centre, np.sqrt(share @ cells**2 - centre**2 + MIN_SPREAD**2))
-        taught = np.ones((self.shape.people, MEMBERS), np.float32)
-        taught[rng.permutation(people), np.arange(len(people)) % MEMBERS] = 0
+        memory = Preprocessing(peers, centre, np.sqrt(share @ cells**2 - centre**2 + MIN_SPREAD**2))
+        trains = np.ones((self.shape.people, MEMBERS), np.float32)
+        trains[rng.permutation(people), np.arange(len(people)) % MEMBERS] = 0
         data = {
             "inputs": memory.standardise(inputs).reshape(-1, options, self.width),
             "chosen": known.chosen.reshape(-1, options),
             "offered": known.offered.reshape(-1, options),
-            "taught": np.repeat(taught, self.shape.length, axis=0),
+            "trains": np.repeat(trains, self.shape.length, axis=0),
             "batches": shuffled(np.flatnonzero(known.present), steps * BATCH, rng).reshape(steps, BATCH),
             "trials": np.array(known.length.sum(), np.float32),
         }
@@ -136,9 +136,9 @@ class Corrector(Network):
         return RATE * (1 - step / data["batches"].shape[0])
 
     def loss(self, data: Any, weights: Weights, step: Tensor, carry: Tensor) -> tuple[Tensor, Tensor]:
-        names = ("inputs", "chosen", "offered", "taught")
-        inputs, chosen, offered, taught = (tf.gather(data[name], data["batches"][step]) for name in names)
-        losses = cross_entropy(self.call(weights, [inputs, offered]), chosen, offered) * tf.transpose(taught)
+        names = ("inputs", "chosen", "offered", "trains")
+        inputs, chosen, offered, trains = (tf.gather(data[name], data["batches"][step]) for name in names)
+        losses = cross_entropy(self.call(weights, [inputs, offered]), chosen, offered) * tf.transpose(trains)
         pairs = zip(self.model.trainable_variables, weights, strict=True)
         prior = sum(PRECISION[variable.name] * tf.nn.l2_loss(array) for variable, array in pairs)
         return tf.reduce_sum(losses) / BATCH + prior / data["trials"], carry
@@ -146,21 +146,21 @@ class Corrector(Network):
     def outputs(self, weights: Weights, fold: Fold, panel: Panel, people: np.ndarray) -> np.ndarray:
         inputs = fold.data["inputs"].reshape(*panel.offered.shape, self.width)[people]
         for place in np.flatnonzero(fold.known.length[people] == 0):
-            own = History(fold.memory.crowd, panel, people[place]).inputs()
+            own = History(fold.memory.peers, panel, people[place]).inputs()
             inputs[place, : len(own)] = fold.memory.standardise(own)
         rows = (values.reshape(-1, *values.shape[2:]) for values in (inputs, panel.offered[people]))
         logits = in_blocks(partial(self._score, weights), *rows, size=BATCH).mean(axis=1)
         usual = inputs[..., 0]
-        return usual + self._trust(weights, fold) * (logits.reshape(usual.shape) - usual)
+        return usual + self._shrinkage(weights, fold) * (logits.reshape(usual.shape) - usual)
 
-    def _trust(self, weights: Weights, fold: Fold) -> float:
+    def _shrinkage(self, weights: Weights, fold: Fold) -> float:
         """The share of the correction that best predicts training people, by the members that lacked them."""
         rows = np.flatnonzero(fold.known.present)
-        names = ("inputs", "chosen", "offered", "taught")
-        inputs, chosen, offered, taught = (fold.data[name][rows] for name in names)
+        names = ("inputs", "chosen", "offered", "trains")
+        inputs, chosen, offered, trains = (fold.data[name][rows] for name in names)
         logits = in_blocks(partial(self._score, weights), inputs, offered, size=BATCH)
         usual = inputs[..., 0].copy()
-        correction = logits[taught == 0] - usual
+        correction = logits[trains == 0] - usual
 
         def log_loss(share: float) -> float:
             return -np.log(self.probabilities(usual + share * correction, offered)[chosen > 0]).mean()

@@ -38,8 +38,8 @@ def curves(
         model.check_size(trials, name)
     panel = Panel.of(trials, protocol)
     held_out = np.random.default_rng(derive_seed(seed, "curves")).permutation(panel.shape.people) < test
-    follow = partial(_follow, panel, np.flatnonzero(~held_out), epochs, seed)
-    histories = run_tasks(follow, [model.definition for model in models.values()], label="curves", **parallel)
+    score = partial(_scores_by_epoch, panel, np.flatnonzero(~held_out), epochs, seed)
+    histories = run_tasks(score, [model.definition for model in models.values()], label="curves", **parallel)
     parts = [
         pd.DataFrame(
             {
@@ -63,7 +63,7 @@ def curves(
     return TrainingCurves({"curves": pd.concat(parts, ignore_index=True)}, run)
 
 
-def _follow(panel: Panel, people: np.ndarray, epochs: int, seed: int, definition: str) -> np.ndarray:
+def _scores_by_epoch(panel: Panel, people: np.ndarray, epochs: int, seed: int, definition: str) -> np.ndarray:
     """Everybody's mean scores: metric, person, epoch."""
     network = network_for(definition, panel.shape)
     epoch_steps = network.epoch_steps(len(people), int(panel.length[people].sum()))

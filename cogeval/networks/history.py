@@ -9,22 +9,22 @@ from itertools import chain
 
 import numpy as np
 
-from cogeval.networks.crowd import PSEUDOCOUNT, TINY, Crowd, Rates
 from cogeval.networks.panel import Panel, normalised, visibility
+from cogeval.networks.peers import PSEUDOCOUNT, TINY, Peers, Rates
 
 INPUTS, INPUTS_PER_CUE = 35, 2
 
 
 class History:
-    """One person's trials beside the crowd's. Arrays have a row for each trial."""
+    """One person's trials beside other people's. Arrays have a row for each trial."""
 
-    def __init__(self, crowd: Crowd, panel: Panel, person: int) -> None:
+    def __init__(self, peers: Peers, panel: Panel, person: int) -> None:
         count = panel.length[person]
-        self.crowd, self.person = crowd, person
+        self.peers, self.person = peers, person
         self.task, self.offered, self.chosen = (
             a[person, :count] for a in (panel.task, panel.offered, panel.chosen)
         )
-        self.rates = Rates(*(table[self.task] for table in crowd.rates(person)))
+        self.rates = Rates(*(table[self.task] for table in peers.rates(person)))
         self.usual = self.rates.proportions(self.offered)
         self.logs = np.log(self.usual + 1 - self.offered)
         self.visible = visibility(count, panel.protocol)
@@ -32,18 +32,24 @@ class History:
 
     def inputs(self) -> np.ndarray:
         """Trial, option, input. The first input is the log of the others' proportions."""
-        groups = (self._context(), self._habits(), self._leanings(), self._mirror_images(), self._votes())
-        result = np.empty((INPUTS + INPUTS_PER_CUE * self.crowd.cues.shape[2], *self.usual.shape), np.float32)
+        groups = (
+            self._context(),
+            self._frequencies(),
+            self._slopes(),
+            self._mirror_images(),
+            self._neighbours(),
+        )
+        result = np.empty((INPUTS + INPUTS_PER_CUE * self.peers.cues.shape[2], *self.usual.shape), np.float32)
         for place, column in zip(result, chain(*groups), strict=True):
             place[:] = column
         return result.transpose(1, 2, 0)
 
     def _kernels(self) -> dict[str, np.ndarray]:
         """Ways in which one trial can bear on another."""
-        task, distance = self.task, self.crowd.distance
+        task, distance = self.task, self.peers.distance
         position, root = np.arange(len(task), dtype=np.float32), np.sqrt(self.usual)
         lag = np.minimum(np.abs(position[:, None] - position), 200)  # later powers would be slow subnormals
-        gap = np.clip((1 - root @ root.T) / self.crowd.typical_gap, 0, 5)
+        gap = np.clip((1 - root @ root.T) / self.peers.typical_gap, 0, 5)
         far = np.zeros_like(gap) if distance is None else np.minimum(distance[task][:, task], 15)
         return {
             "all": np.ones_like(gap),
@@ -64,25 +70,25 @@ class History:
         yield np.log(normalised(self.rates.guess * self.offered) + 1 - self.offered)
         yield (self.rates.counts.sum(axis=1, keepdims=True) + 1) ** -0.5
         yield np.log1p(np.arange(len(self.task)))[:, None]
-        yield from self.crowd.cues[self.task].transpose(2, 0, 1)
+        yield from self.peers.cues[self.task].transpose(2, 0, 1)
 
-    def _habits(self) -> Iterator[np.ndarray]:
+    def _frequencies(self) -> Iterator[np.ndarray]:
         """How much more often than others the person chose this option, and it or its mirror image."""
-        pair = self.crowd.mirror.option
+        pair = self.peers.mirror.option
         for name, weights in self.weights.items():
             observed, expected = weights @ self.chosen, weights @ self.usual
             yield _log_ratio(observed, expected, 0.5)
             if name in ("all", "recent", "like features"):
                 yield _log_ratio(observed + observed[:, pair], expected + expected[:, pair], 0.5)
 
-    def _leanings(self) -> Iterator[np.ndarray]:
+    def _slopes(self) -> Iterator[np.ndarray]:
         """How far the person follows the majority, and each cue."""
         for name in ("all", "recent", "lately", "like answers"):
             slope, centred = self._slope(self.logs, self.weights[name], 5)
             yield slope * centred
             if name == "all":
                 yield slope
-        for cue in self.crowd.cues[self.task].transpose(2, 0, 1):
+        for cue in self.peers.cues[self.task].transpose(2, 0, 1):
             yield np.multiply(*self._slope(cue, self.visible, 2))
 
     def _slope(
@@ -95,7 +101,7 @@ class History:
 
     def _mirror_images(self) -> Iterator[np.ndarray]:
         """The choice between an option and its mirror image, and responses to the task's mirror image."""
-        mirror, direction = self.crowd.mirror, self.crowd.direction
+        mirror, direction = self.peers.mirror, self.peers.direction
         share = self.usual / (self.usual + self.usual[:, mirror.option] + TINY)
         in_pair = (self.chosen + self.chosen[:, mirror.option]) * share
         contrasts = [
@@ -114,35 +120,34 @@ class History:
         counts = self.rates.mirrored * self.offered
         yield _log_ratio(normalised(counts + PSEUDOCOUNT * self.usual), self.usual, TINY)
 
-    def _votes(self) -> Iterator[np.ndarray]:
+    def _neighbours(self) -> Iterator[np.ndarray]:
         """What people like this one do, by their traits and by their very responses."""
-        crowd, usual = self.crowd, self.usual
+        peers, usual = self.peers, self.usual
         trial, response = np.arange(len(self.task)), self.chosen.argmax(axis=1)
         expected = usual[trial, response, None]
         tempered = self.visible / np.sqrt(1 + _total(self.visible) / 10)
         similar = 1.5 * self.weights["like answers"]
 
-        # Each voter's traits are one point of a prior over people, which the responses turn into a posterior.
-        typed = np.exp(np.clip(crowd.tilt[self.task] + self.logs[..., None] * crowd.slope, -30, 30))
-        typed *= self.offered[..., None]
-        typed /= typed.sum(axis=1, keepdims=True)
-        evidence = np.log(typed[trial, response] / expected)
+        # Each neighbour's traits are a point of a prior over people, which the responses make a posterior.
+        by_traits = np.exp(np.clip(peers.shift[self.task] + self.logs[..., None] * peers.slope, -30, 30))
+        by_traits *= self.offered[..., None]
+        by_traits /= by_traits.sum(axis=1, keepdims=True)
+        evidence = np.log(by_traits[trial, response] / expected)
         for weights in (tempered, 0.8 * self.visible, self.weights["lately"], similar):
-            yield _log_ratio(_weighted(typed, self._posterior(weights @ evidence)), usual, TINY)
+            yield _log_ratio(_weighted(by_traits, self._posterior(weights @ evidence)), usual, TINY)
 
-        votes, ballots = crowd.votes[self.task], crowd.ballots[self.task]
-        agreed, asked = votes[trial, response], ballots[trial, response]
+        choices, offers = peers.chosen[self.task], peers.offered[self.task]
+        agreed, asked = choices[trial, response], offers[trial, response]
         evidence = np.log((agreed / expected + PSEUDOCOUNT) / (asked + PSEUDOCOUNT))
         for weights in (tempered, similar):
             posterior = self._posterior(weights @ evidence)
-            posterior /= (
-                _total(posterior * posterior) + TINY
-            )  # so that it sums to the effective number of voters
-            observed, possible = _weighted(votes, posterior), _weighted(ballots, posterior)
+            # So that it sums to the effective number of neighbours.
+            posterior /= _total(posterior * posterior) + TINY
+            observed, possible = _weighted(choices, posterior), _weighted(offers, posterior)
             yield _log_ratio(observed, possible * usual, PSEUDOCOUNT * usual + 0.001)
 
     def _posterior(self, evidence: np.ndarray) -> np.ndarray:
-        others = self.crowd.voters != self.person
+        others = self.peers.neighbours != self.person
         evidence = np.where(others, evidence, evidence.min(axis=1, keepdims=True))
         return normalised(others * np.exp(np.maximum(evidence - evidence.max(axis=1, keepdims=True), -30)))
 
@@ -151,8 +156,8 @@ def _total(values: np.ndarray) -> np.ndarray:
     return values.sum(axis=1, keepdims=True)
 
 
-def _weighted(by_voter: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return (by_voter @ weights[..., None])[..., 0]
+def _weighted(by_neighbour: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (by_neighbour @ weights[..., None])[..., 0]
 
 
 def _log_ratio(observed: np.ndarray, expected: np.ndarray, prior: float | np.ndarray) -> np.ndarray:

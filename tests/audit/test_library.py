@@ -77,7 +77,7 @@ def audited(run, expression, given, leaves):
         run.variables = saved
     parts = elements(value)
     unknown = np.reshape(
-        [type(part) is Node and bool(part.marks & UNKNOWN) for part in parts], np.shape(value)
+        [type(part) is Node and bool(part.flags & UNKNOWN) for part in parts], np.shape(value)
     )
     return np.reshape([evaluate(part, leaves.get) for part in parts], np.shape(value)).astype(float), unknown
 

@@ -13,9 +13,9 @@ import cogeval as ce
 from cogeval.networks import mlp, models
 from cogeval.networks.backend import keras, tf
 from cogeval.networks.calibration import Calibration
-from cogeval.networks.crowd import Crowd
 from cogeval.networks.history import History
 from cogeval.networks.panel import Panel, Shape, normalised
+from cogeval.networks.peers import Peers
 
 NETWORKS = {"mlp": models.MLP, "rnn": models.RNN, "autoencoder": models.Autoencoder, "bound": models.Bound}
 TRAINING = np.arange(1, 9)
@@ -138,7 +138,7 @@ def test_a_stack_of_folds_trains_each_as_if_alone():
 def test_a_training_person_is_described_without_their_own_part_in_the_proportions():
     panel = Panel.of(ce.datasets.simulated_reasoners(6, seed=1), "adaption")
     among, apart = (
-        History(Crowd(panel.only(people), people, np.random.default_rng(0)), panel, 0)
+        History(Peers(panel.only(people), people, np.random.default_rng(0)), panel, 0)
         for people in (np.arange(6), np.arange(1, 6))
     )
     np.testing.assert_array_equal(among.rates.counts, apart.rates.counts)

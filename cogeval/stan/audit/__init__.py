@@ -11,9 +11,9 @@ import numpy as np
 from cogeval.core.errors import InputError
 from cogeval.evidence.observations import Observations
 from cogeval.evidence.problem import Estimate, Settings
+from cogeval.stan.audit.analysis import Analysis
 from cogeval.stan.audit.parsing import declared_at, read_tree
 from cogeval.stan.audit.prior import ProgramPrior
-from cogeval.stan.audit.reading import Reading
 from cogeval.stan.audit.report import REMEDY, Report
 from cogeval.stan.audit.sentences import RefusalError
 from cogeval.stan.audit.syntax import UnreadableError
@@ -57,12 +57,12 @@ def audit(
     try:
         tree = read_tree(program)
         names = [declared.name for declared in tree.parameters]
-        if strangers := [name for name in improper if name not in names]:
+        if absent := [name for name in improper if name not in names]:
             raise InputError(
-                f"`improper` names `{strangers[0]}`, which is not in the parameters block of {program.name}. "
+                f"`improper` names `{absent[0]}`, which is not in the parameters block of {program.name}. "
                 f"Its parameters are: {', '.join(names) or 'none'}."
             )
-        return _audit(Reading(tree, data, improper, prior_data), improper, tolerance, seed)
+        return _audit(Analysis(tree, data, improper, prior_data), improper, tolerance, seed)
     except RefusalError as error:
         raise InputError(f"`{error.unit}` ({declared_at(program, error.unit.name)}) {error}") from None
     except (UnreadableError, RecursionError) as error:
@@ -73,18 +73,19 @@ def audit(
         return Audit(Estimate(0.0, reasons=(doubt,)), (), (doubt,), (), dict.fromkeys(improper, "unknown"))
 
 
-def _audit(reading: Reading, improper: Sequence[str], tolerance: float, seed: int) -> Audit:
-    shares = reading.shares(tolerance / 2, seed)
-    report = Report(reading.elimination, reading.constants, shares, is_estimated=reading.switched is not None)
-    report.doubts += reading.doubts()
+def _audit(analysis: Analysis, improper: Sequence[str], tolerance: float, seed: int) -> Audit:
+    shares = analysis.shares(tolerance / 2, seed)
+    is_estimated = analysis.prior_data is not None
+    report = Report(analysis.elimination, analysis.constants, shares, is_estimated=is_estimated)
+    report.doubts += analysis.doubts()
     unshared = {name: density for name in improper if (density := report.improper(name))}
-    unshared |= {name: f"{how}, {report.shape(name)}" for name, how in reading.from_observations().items()}
+    unshared |= {name: f"{how}, {report.shape(name)}" for name, how in analysis.from_observations().items()}
     return Audit(
         report.log_mass(),
         tuple(report.corrections()),
         tuple(dict.fromkeys(report.doubts + report.notes)),
-        tuple(reading.remarks()),
+        tuple(analysis.remarks()),
         unshared,
-        *reading.observations,
-        reading.prior(report.total, math.fsum(share.value for share in shares.values())),
+        *analysis.observations,
+        analysis.prior(report.total, math.fsum(share.value for share in shares.values())),
     )

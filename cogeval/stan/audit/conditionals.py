@@ -14,7 +14,7 @@ from cogeval.stan.audit.symbols import Batch, Node, Unit, Value, entry, walk
 _SMALLEST, _GAP = 1e-300, 1e-12
 _RAREST = 0.05  # a mixture's component is drawn at least about this often, and weighted down
 _CELLS = 2**21  # in the tables of one batch
-# sinh(3 z) spans 1e-3 to 1e5, for a parameter whose units nothing gives away.
+# sinh(3 z) spans 1e-3 to 1e5, for a parameter of unknown scale.
 VAGUE = Family("johnsonsu", lambda centre: (0, 1 / 3, centre, 1))
 
 
@@ -38,7 +38,7 @@ def inside(x: np.ndarray, lower: Value, upper: Value) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Inversion:
+class Quantiles:
     """A built-in family between limits, by its quantile function. Each row is one unit's."""
 
     family: Family
@@ -82,16 +82,16 @@ class Inversion:
         return np.where((x < lower) | (x > upper), -INF, found).sum(axis=-1)
 
 
-def without_prior(unit: Unit, lower: Value, upper: Value) -> Inversion:
+def without_prior(unit: Unit, lower: Value, upper: Value) -> Quantiles:
     if lower != -INF and upper != INF:
-        return Inversion(FAMILIES["uniform"], (unit,), ((lower, upper, lower, upper),))
-    return Inversion(
+        return Quantiles(FAMILIES["uniform"], (unit,), ((lower, upper, lower, upper),))
+    return Quantiles(
         VAGUE, (unit,), ((lower, upper, lower if lower != -INF else upper if upper != INF else 0),)
     )
 
 
-class Table:
-    """A formula, as a histogram whose cells crowd around every number in it, and around its mode."""
+class Histogram:
+    """A formula, as a histogram whose cells are narrowest around every number in it, and around its mode."""
 
     size = 1
 
@@ -107,7 +107,7 @@ class Table:
             if isinstance(a, int | float)
         }
         numbers = set(sorted(number for number in numbers if number < INF)[-12:])
-        self.marks = [*{0.0, *numbers, *(-number for number in numbers)}, *self.inputs[:12], lower, upper]
+        self.knots = [*{0.0, *numbers, *(-number for number in numbers)}, *self.inputs[:12], lower, upper]
         # With parameters in the formula each draw has a table of its own, which must be coarser.
         steps = np.geomspace(1e-5, 1e5, 24) if self.inputs else np.geomspace(1e-12, 1e12, 1200)
         self.offsets = np.concatenate([-steps, [0], steps])
@@ -117,8 +117,8 @@ class Table:
         """The cells' edges, the log densities in them, and the log integral of the formula."""
         given = Batch({leaf: batch(leaf)[rows, None] for leaf in self.inputs})
         lower, upper = (np.atleast_2d(given(bound)) for bound in self.bounds)
-        marks = np.hstack(np.broadcast_arrays(*(np.atleast_2d(given(mark)) for mark in self.marks)))
-        edges = (np.where(np.isfinite(marks), marks, 0)[..., None] + self.offsets).reshape(len(marks), -1)
+        knots = np.hstack(np.broadcast_arrays(*(np.atleast_2d(given(mark)) for mark in self.knots)))
+        edges = (np.where(np.isfinite(knots), knots, 0)[..., None] + self.offsets).reshape(len(knots), -1)
         for last in (False, False, False, True):
             edges = np.sort(inside(edges, lower, upper), axis=1)
             widths = np.diff(edges)
@@ -134,7 +134,7 @@ class Table:
     def tables(self, batch: Batch, count: int) -> list[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
         if self.fixed:
             return [(slice(None), *self.fixed)]
-        step = max(1, _CELLS // (len(self.offsets) * (len(self.marks) + 3)))
+        step = max(1, _CELLS // (len(self.offsets) * (len(self.knots) + 3)))
         return [(rows := slice(k, k + step), *self.tabulate(batch, rows)) for k in range(0, count, step)]
 
     def draw(self, scores: np.ndarray, batch: Batch) -> None:

@@ -55,7 +55,7 @@ def _joined(operator: str, tests: tuple[Value, ...], neutral: int) -> Value:
     return functools.reduce(functools.partial(call, operator), open_ or [neutral])
 
 
-class Extremes:
+class Zeros:
     """The conditions under which values are -inf or 0 by their form, as opposed to by underflow."""
 
     def __init__(self) -> None:
@@ -153,8 +153,8 @@ def clauses(test: Value) -> list[Clause]:
 
 def reduced(clause: Clause, region: Container[Clause]) -> Clause:
     """Without the tests that only say that another part of the region was not entered first."""
-    idle = {(test, outcome) for test, outcome in clause if frozenset({(test, not outcome)}) in region}
-    return clause - idle or clause
+    redundant = {(test, outcome) for test, outcome in clause if frozenset({(test, not outcome)}) in region}
+    return clause - redundant or clause
 
 
 def depth(clause: Clause, *, with_ties: bool = False) -> Value:

@@ -28,7 +28,7 @@ class Constraint(NamedTuple):
 Owner = str | Constraint  # of a mass: a parameter's name, or a constraint
 
 
-class Ledger:
+class Uncancelled:
     """The log masses that no constant has cancelled yet: for each value, whose they are."""
 
     def __init__(self, masses: Mapping[Unit, float]) -> None:
@@ -41,21 +41,21 @@ class Ledger:
             self.owners[round(value, 12)].append(name)
 
     @property
-    def balance(self) -> float:
+    def total(self) -> float:
         return sum(value * len(names) for value, names in self.owners.items())
 
-    def cancel(self, constant: float, beside: Collection[str] = (), tolerance: float = _TYPED) -> bool:
-        """Strikes off the masses that a constant cancels, first those of the parameters beside it."""
+    def cancel(self, constant: float, parameters: Collection[str] = (), tolerance: float = _TYPED) -> bool:
+        """Removes the masses that a constant cancels, first those of the `parameters` in its statement."""
         counts = {value: len(names) for value, names in self.owners.items() if names}
         choices = [{value: counts[value] for value in subset} for subset in subsets(list(counts))]
         choices += [{value: min(max(round(-constant / value), 1), n)} for value, n in counts.items()]
-        choices += [{value: self.owners[value].count(name) for value in counts} for name in beside]
+        choices += [{value: self.owners[value].count(name) for value in counts} for name in parameters]
         for choice in choices:
             rest = constant + sum(value * count for value, count in choice.items())
             if any(choice.values()) and abs(rest) < tolerance:
                 self.add(next(self.owners[value][0] for value in choice), rest)
                 for value, count in choice.items():
-                    self.owners[value].sort(key=lambda name: name not in beside)
+                    self.owners[value].sort(key=lambda name: name not in parameters)
                     del self.owners[value][:count]
                 return True
         return False
@@ -65,8 +65,8 @@ class Ledger:
         left = dict(constants)
         for tolerance, subset in itertools.product((EXACT, _TYPED + 4 * error), subsets(list(constants))):
             if all(site in left for site in subset):
-                beside = {name for site in subset for name in site.beside or site.whose}
-                if self.cancel(sum(left[site] for site in subset), beside, tolerance):
+                parameters = {name for site in subset for name in site.parameters or site.normalises}
+                if self.cancel(sum(left[site] for site in subset), parameters, tolerance):
                     left = {site: value for site, value in left.items() if site not in subset}
         return list(left)
 

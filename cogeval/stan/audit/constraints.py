@@ -1,4 +1,4 @@
-"""Tell what a program rejects whatever was observed, which is the prior's, from what the observations do.
+"""Tell a prior's constraints, which hold whatever was observed, from regions of zero likelihood.
 
 The program is run again with other observations, and the rejected regions are compared.
 """
@@ -13,12 +13,12 @@ import numpy as np
 
 from cogeval.stan.audit.conditions import Clause, depth
 from cogeval.stan.audit.dependence import Dependence
-from cogeval.stan.audit.requirements import Rejections, Requirements
+from cogeval.stan.audit.requirements import RejectionRun, Requirements
 from cogeval.stan.audit.sampling import Sampler
 from cogeval.stan.audit.sentences import listing, unclear
 from cogeval.stan.audit.symbols import Batch, Unit, Value, units, unknown, walk
 
-_PILOT = 2048
+_PILOT_DRAWS = 2048
 _NUMBERS = 3 * 10**7  # in the values of one batch
 _SHORT = 500  # steps; a longer likelihood will have met most outcomes
 _NEGLIGIBLE = 0.002  # share of the pilot's draws
@@ -80,7 +80,7 @@ class Constraints:
     ) -> None:
         """`is_modelled` tells whether the likelihood describes any of some other data."""
         self.requirements, self.data, self.is_modelled = requirements, data, is_modelled
-        self.run = partial(Rejections, requirements.tree, parameters=parameters)
+        self.run = partial(RejectionRun, requirements.tree, parameters=parameters)
         self.declared = {each.name: each for each in requirements.tree.data}
         self.doubts: list[str] = []
         run = self.run(data)
@@ -91,19 +91,19 @@ class Constraints:
         self.prior = self.observed = Region({})
         if not known:
             return
-        scores = np.random.default_rng(0).standard_normal((min(_PILOT, whole.rows), sampler.size))
+        scores = np.random.default_rng(0).standard_normal((min(_PILOT_DRAWS, whole.rows), sampler.size))
         self.count, self.pilot = len(scores), sampler.draw(dispersed(scores))
         evaluated = self.pilot.branch({})
-        met = whole.part(clause for clause in known if np.any(evaluated(whole.depths[clause]) > 0))
-        invalid = self.invalid(met, run, dependence.observed)
-        self.prior = self.whatever(met, dependence.observed, invalid)
-        self.observed = met.part(clause for clause in met.causes if clause not in self.prior.causes)
-        if met.causes or run.steps < _SHORT:
-            self.check_other_outcomes(dependence.observed | dependence.perhaps)
-        doubts, perhaps = len(self.doubts), dependence.perhaps
-        invalid = self.invalid(self.prior, run, perhaps)
-        if len(self.whatever(self.prior, perhaps, invalid).causes) < len(self.prior.causes):
-            names = listing(sorted(requirements.data & perhaps))
+        reached = whole.part(clause for clause in known if np.any(evaluated(whole.depths[clause]) > 0))
+        invalid = self.invalid(reached, run, dependence.observed)
+        self.prior = self.always_rejected(reached, dependence.observed, invalid)
+        self.observed = reached.part(clause for clause in reached.causes if clause not in self.prior.causes)
+        if reached.causes or run.steps < _SHORT:
+            self.check_other_outcomes(dependence.observed | dependence.maybe_observed)
+        doubts, maybe_observed = len(self.doubts), dependence.maybe_observed
+        invalid = self.invalid(self.prior, run, maybe_observed)
+        if len(self.always_rejected(self.prior, maybe_observed, invalid).causes) < len(self.prior.causes):
+            names = listing(sorted(requirements.data & maybe_observed))
             self.doubts[doubts:] = [
                 unclear(self.prior.cause, self.prior.names, f"which of {names} are observations")
             ]
@@ -111,7 +111,7 @@ class Constraints:
     def within(self, region: Region) -> np.ndarray:
         return np.broadcast_to(region.depth(self.pilot) > 0, self.count)
 
-    def read(self, names: Collection[str], type: str) -> dict[str, np.ndarray]:
+    def data_of_type(self, names: Collection[str], type: str) -> dict[str, np.ndarray]:
         """Those of this type that can bear on a rejection."""
         used = sorted(self.requirements.data.intersection(names, self.data))
         found = {
@@ -119,16 +119,16 @@ class Constraints:
         }
         return {name: values for name, values in found.items() if values.size}
 
-    def invalid(self, region: Region, run: Rejections, observed: Collection[str]) -> set[Clause]:
+    def invalid(self, region: Region, run: RejectionRun, observed: Collection[str]) -> set[Clause]:
         """Where the model is undefined by no observed number, though outcomes may select the statement."""
         found = run.invalid.intersection(region.causes)
-        if found and (real := self.read(observed, "real")):
+        if found and (real := self.data_of_type(observed, "real")):
             found &= self.run({**self.data, **{name: real[name] * (1 + 2.0**-20) for name in real}}).invalid
         return found
 
     def check_other_outcomes(self, observed: Collection[str]) -> None:
         """Where one outcome's probability is negative the others' sum to over 1, and Stan may not object."""
-        counts, excluded = self.read(observed, "int"), self.within(self.prior)
+        counts, excluded = self.data_of_type(observed, "int"), self.within(self.prior)
         for name, values in counts.items():
             lower, upper = self.limits(name)
             near = {values.min() - 1, values.max() + 1} if np.ptp(values) == 0 else set()
@@ -136,26 +136,27 @@ class Constraints:
                 if not min(values.min(), max(lower, 0)) <= outcome <= upper:
                     continue
                 other = self.run({**self.data, name: np.full(values.shape, outcome)})
-                invalid = Region({clause: other.region[clause] for clause in other.invalid})
+                invalid = Region({c: cause for c, cause in other.region.items() if c in other.invalid})
                 if not other.failure and np.mean(self.within(invalid) & ~excluded) > _NEGLIGIBLE:
                     question = f"whether that is meant for every value of `{name}`"
                     return self.doubts.append(unclear(invalid.cause, invalid.names, question))
 
-    def whatever(self, region: Region, observed: Collection[str], invalid: set[Clause]) -> Region:
+    def always_rejected(self, region: Region, observed: Collection[str], invalid: set[Clause]) -> Region:
         """The part of a region that stays rejected with other values of the `observed` data."""
         if len(invalid) == len(region.causes) or self.requirements.data.isdisjoint(observed):
             return region
-        runs = (self.run(data) for data in self.others(observed) if self.is_modelled(data))
+        runs = (self.run(data) for data in self.extreme_data(observed) if self.is_modelled(data))
         others = [run.region for run in runs if not run.failure]
         common = region.part(c for c in region.causes if c in invalid or all(c in other for other in others))
         rest = region.part(clause for clause in region.causes if clause not in common.causes)
         if others and not rest.causes:
             return region
         free = ~self.within(common)
-        ours, theirs = self.within(rest) & free, [self.within(Region(other)) & free for other in others]
-        if others and np.mean(ours & np.all(theirs, axis=0)) < _NEGLIGIBLE * min(1, 20 * ours.mean() + 1e-9):
+        here, elsewhere = self.within(rest) & free, [self.within(Region(other)) & free for other in others]
+        negligible = _NEGLIGIBLE * min(1, 20 * here.mean() + 1e-9)
+        if others and np.mean(here & np.all(elsewhere, axis=0)) < negligible:
             return common
-        if others and all(np.array_equal(ours, other) for other in theirs):
+        if others and all(np.array_equal(here, other) for other in elsewhere):
             return region
         open_ = rest if others else region
         self.doubts.append(unclear(open_.cause, open_.names, "whether that is so whatever was observed"))
@@ -170,14 +171,14 @@ class Constraints:
             float(upper) if isinstance(upper, Real) else math.inf,
         )
 
-    def others(self, observed: Collection[str]) -> Iterator[dict[str, Any]]:
+    def extreme_data(self, observed: Collection[str]) -> Iterator[dict[str, Any]]:
         """The data, with observations at their extremes. Real numbers keep their sign if they share one."""
         choices = {}
-        for name, values in self.read(observed, "int").items():
+        for name, values in self.data_of_type(observed, "int").items():
             top = self.limits(name)[1] if self.limits(name)[1] < math.inf else values.max() + 1
             ends = (min(values.min(), 0), 1, values.max(), top, values.min(), 2)
             choices[name] = [np.full(values.shape, end) for end in ends]
-        for name, values in self.read(observed, "real").items():
+        for name, values in self.data_of_type(observed, "real").items():
             size = np.abs(values) + 1e-3 * np.nanmax(np.abs(values)) + 1e-30
             signs = np.nanmin(np.sign(values)) or 1, np.nanmax(np.sign(values)) or 1
             choices[name] = [sign * size * factor for sign in signs for factor in (1e9, 1e-9)]

@@ -9,7 +9,7 @@ from cogeval.stan.audit.distributions import FAMILIES, Family, truncated
 from cogeval.stan.audit.joints import JOINTS, Joint
 from cogeval.stan.audit.symbols import (
     DENSITY,
-    OBSERVED,
+    LIKELIHOOD,
     UNKNOWN,
     Node,
     Value,
@@ -31,24 +31,24 @@ from cogeval.stan.audit.symbols import (
 
 def likelihood(names: frozenset[str]) -> Node:
     """Stands for any density of these data."""
-    return node(likelihood, names, marks=OBSERVED | UNKNOWN)
+    return node(likelihood, names, flags=LIKELIHOOD | UNKNOWN)
 
 
 def described(target: list[Value]) -> list[frozenset[str]]:
     """The data in each density of data that reaches the target."""
-    found = walk(target, lambda each: each.marks & OBSERVED)
+    found = walk(target, lambda each: each.flags & LIKELIHOOD)
     return [each.args[0] for each in found if each.function is likelihood]
 
 
 def _density(function: Any, variate: Node, *args: Value) -> Node:
-    """Data among a prior's arguments do not make it a likelihood, so only the variate's marks pass."""
+    """Data among a prior's arguments do not make it a likelihood, so only the variate's flags pass."""
     made = node(function, variate, *args)
-    made.marks = DENSITY | variate.marks | made.marks & UNKNOWN
+    made.flags = DENSITY | variate.flags | made.flags & UNKNOWN
     return made
 
 
 def _list(value: Value) -> Node:
-    return node(listed, *elements(value), marks=UNKNOWN)
+    return node(listed, *elements(value), flags=UNKNOWN)
 
 
 def _univariate(family: Family, variate: Value, args: list[Value], bounds: tuple[Value, ...]) -> Value:
@@ -64,7 +64,7 @@ def _univariate(family: Family, variate: Value, args: list[Value], bounds: tuple
         term = _density(family, x, *given)
         if limits:
             term = node(truncated, term, x, *limits, family.log_mass(limits[0], limits[1], *given))
-            term.marks = term.args[0].marks | term.marks & UNKNOWN
+            term.flags = term.args[0].flags | term.flags & UNKNOWN
         terms.append(term)
     return terms[0] if len(terms) == 1 else apply(total, *terms)
 
@@ -96,13 +96,13 @@ def user_density(value: Value, variate: list[Value]) -> Value:
     if any(type(part) is not Node for part in variate) and not _only_densities(value):
         value = opaque(value, *variate)
     made = node(in_density, value, node(total, *variate))
-    made.marks = DENSITY | made.args[1].marks | made.marks & UNKNOWN
+    made.flags = DENSITY | made.args[1].flags | made.flags & UNKNOWN
     return made
 
 
 def _only_densities(value: Value) -> bool:
     parts = (part for part, *_ in summands(value))
-    return all(part.marks & (DENSITY | OBSERVED) if type(part) is Node else part == 0 for part in parts)
+    return all(part.flags & (DENSITY | LIKELIHOOD) if type(part) is Node else part == 0 for part in parts)
 
 
 def distribution_function(name: str, variate: Value, *args: Value) -> Value:

@@ -10,7 +10,7 @@ from cogeval.stan.audit.syntax import Declaration, Expression
 
 _EXTREMES = ("min", "max")
 _SUMMARIES = (*_EXTREMES, "mean", "sd", "variance", "quantile", "sum", "dot_self", "sort_asc", "sort_desc")
-_STRETCHES = ("head", "segment")
+_SLICES = ("head", "segment")
 _SCALING = ("Times", "EltTimes", "Divide", "EltDivide")
 _ARITHMETIC = (*_SCALING, "Plus", "Minus", "fma")
 _BOUNDING = {"wiener": 3, "uniform": 3, "pareto": 2, "pareto_type_2": 2}
@@ -21,15 +21,15 @@ class Dependence:
 
     def __init__(self, roles: Roles, data: Mapping[str, Any]) -> None:
         self.roles, self.flow, tree = roles, roles.plain, roles.tree
-        formulas = [roles.facts(value) | roles.steering(*context.tests) for value, context in roles.targets]
-        used = set().union(*(named(f, "data", "steer") for f in formulas if named(f, "parameter")))
+        formulas = [roles.facts(value) | roles.controlling(*where.tests) for value, where in roles.targets]
+        used = set().union(*(named(f, "data", "control") for f in formulas if named(f, "parameter")))
         # A likelihood that is written by hand does not say which of its data were observed.
         candidates = used - roles.sizes - roles.outcomes - roles.dimensions
-        self.observed, self.perhaps = set(roles.outcomes), candidates
+        self.observed, self.maybe_observed = set(roles.outcomes), candidates
         if not self.observed and len(likely := candidates & self.flow.arrays or candidates) == 1:
-            self.observed, self.perhaps = likely, set()
+            self.observed, self.maybe_observed = likely, set()
         elif self.observed:
-            self.perhaps &= roles.series
+            self.maybe_observed &= roles.series
         real = {each.name for each in tree.data if each.type == "real" and np.size(data.get(each.name, ()))}
         settings = self.flow.data(*(part for call in roles.priors for part in call.args[1:]))
         settings -= self.flow.data(*(each.upper for each in tree.parameters))
@@ -43,9 +43,7 @@ class Dependence:
         self.real = self.observed & real
         # Whatever makes one number of the observations is a summary, such as a loop that finds the least.
         prepared = statements(tree.preparation, Context())
-        self.scalars = {
-            s.name for s, context in prepared if s.kind == "declare" and not (s.args or context.loop)
-        }
+        self.scalars = {s.name for s, where in prepared if s.kind == "declare" and not (s.args or where.loop)}
 
     def summarises(self, value: Expression, kinds: tuple[str, ...] = _SUMMARIES) -> set[str]:
         """The observations that reach a value through a summary of them, such as `min(rt)`."""
@@ -56,9 +54,9 @@ class Dependence:
             elif part.kind == "variable" and part.name in self.scalars and kinds is _SUMMARIES:
                 found |= self.flow.data(part) & self.real
             elif part.name in kinds and len(part.args) == 1 + (part.name == "quantile"):
-                stretches = [each for each in part.walk() if each.kind == "range" or each.name in _STRETCHES]
+                slices = [each for each in part.walk() if each.kind == "range" or each.name in _SLICES]
                 # A running summary uses only what came before.
-                ends = [end for each in stretches for end in each.args[1:] if end.kind != "index"]
+                ends = [end for each in slices for end in each.args[1:] if end.kind != "index"]
                 if not self.flow.varies(part) and not named(self.flow.facts(*ends), "loop"):
                     found |= self.flow.data(part) & (self.real if part.name in _EXTREMES else self.observed)
         return found
@@ -78,8 +76,8 @@ class Dependence:
             if part.kind == "cdf" or part.name in ("Phi", "erf", "erfc")
         ]
         by_hand = any(not self.flow.varies(part.args[0]) and self.summarises(part) for part in constants)
-        is_cut = limits or by_hand or self.flow.varies(*parts) or declared.name in self.stated()
-        return not is_cut and self.may_end_likelihood(declared.name)
+        is_truncation = limits or by_hand or self.flow.varies(*parts) or declared.name in self.stated()
+        return not is_truncation and self.may_end_likelihood(declared.name)
 
     def is_from_observations(self, setting: Expression) -> bool:
         """An argument with parameters too may be a link in a sequence, which only a summary gives away."""
@@ -93,7 +91,7 @@ class Dependence:
             bound for part in self.flow.expressions if part.kind == "truncated" for bound in part.args[1:]
         ]
         formulas = [self.roles.facts(value) for value, _ in self.roles.targets]
-        formulas = [facts for facts in formulas if named(facts, "data", "steer") & self.observed]
+        formulas = [facts for facts in formulas if named(facts, "data", "control") & self.observed]
         return name in self.flow.parameters(*parts).union(*(named(facts, "parameter") for facts in formulas))
 
     def stated(self) -> set[str]:

@@ -1,6 +1,6 @@
 """Integrate the prior one parameter at a time, from those that no other prior depends on.
 
-Each step leaves a mass, which may be an expression in other parameters. When their turn comes, it has to
+Each step gives a mass, which may be an expression in other parameters. When they are integrated, it has to
 prove constant in them, perhaps together with terms that the user added to cancel it.
 """
 
@@ -15,14 +15,14 @@ from cogeval.stan.audit import sentences
 from cogeval.stan.audit.distributions import overlap
 from cogeval.stan.audit.joints import Joint
 from cogeval.stan.audit.masses import log_volume, shifted, stated_priors, univariate
-from cogeval.stan.audit.parameters import USUAL, Points, bounds_of
+from cogeval.stan.audit.parameters import TEST_POINTS, Points, bounds_of
 from cogeval.stan.audit.quadrature import log_integral
 from cogeval.stan.audit.symbols import DENSITY, UNKNOWN, Node, Site, Unit, Value, entry, units
 from cogeval.stan.audit.terms import Role, Term, summed
 
 # Unconstrained values at which to try the parameter in question.
 _NEAR = np.array([-1.1, 0.2, 1.2])
-_FAR = np.array([-12, -6, -3, *_NEAR, 3, 6, 12])  # where only our own formulas keep their digits
+_FAR = np.array([-12, -6, -3, *_NEAR, 3, 6, 12])  # where only closed-form masses keep their digits
 _TOLERANCE = 1e-5
 _MOST_INTEGRALS = 300
 
@@ -49,23 +49,25 @@ class Elimination:
         self.bounds = bounds_of(every)
         for unit, prior in self.priors.items():
             self.bounds[unit] = overlap(self.bounds[unit], prior.support)
-        self.usual = Points(self.bounds, USUAL)
+        self.test_points = Points(self.bounds, TEST_POINTS)
         self.terms: dict[Unit, list[Term]] = defaultdict(list)
         self.fixed: dict[Unit, float] = {}  # constant log masses
         self.masses: list[Term] = []  # the others, whose sum is constant
         self.variance = 0.0
-        self.doubts: dict[Unit, Site | None] = {}  # units whose mass is not known, and the term to blame
+        self.doubts: dict[
+            Unit, Site | None
+        ] = {}  # units whose mass is not known, and the term that is the cause
         self.likelihood: dict[Unit, Site] = {}  # formulas taken for the likelihood, by a unit in them
-        self.unsure: dict[Unit, Site] = {}  # those of them that may as well be priors
+        self.ambiguous: dict[Unit, Site] = {}  # those of them that may as well be priors
         self.statements: set[object] = set()  # in which they stand
-        self.unbounded: dict[Unit, list[Term]] = {}  # improper, with their densities
+        self.improper_terms: dict[Unit, list[Term]] = {}  # improper, with their densities
         self.integrals: set[object] = set()
         self.sites: dict[str, Site] = {}
         self.sequence: list[Unit] = []
         self.formulas: dict[Unit, list[Term]] = defaultdict(list)  # each unit's prior, beyond a built-in one
         self.prior_terms = dict.fromkeys(terms)  # less those that prove to be the likelihood
         for term in others:
-            self.file(term)
+            self.add_term(term)
         for unit in self.order(every, others):
             self.sequence.append(unit)
             try:
@@ -75,7 +77,7 @@ class Elimination:
                     raise
                 self.doubt(unit, self.terms.get(unit, []))
 
-    def file(self, term: Term) -> None:
+    def add_term(self, term: Term) -> None:
         if term.role is Role.MASS:
             self.masses.append(term)
         for unit in units(term.node):
@@ -95,12 +97,12 @@ class Elimination:
             for parent in parents[unit]:
                 children[parent] += 1
 
-        def turn(unit: Unit) -> tuple[bool, bool, int, int]:
+        def priority(unit: Unit) -> tuple[bool, bool, int, int]:
             """A formula does not say which parameter it is about: most likely one that has no other prior."""
-            live = sum(term.is_live and term.role is not Role.MASS for term in self.terms.get(unit, ()))
-            return unit.name in self.improper, unit in self.priors, live, -unit.order
+            left = sum(term.is_pending and term.role is not Role.MASS for term in self.terms.get(unit, ()))
+            return unit.name in self.improper, unit in self.priors, left, -unit.order
 
-        ready = sorted(turn(unit) for unit in every if not children[unit])
+        ready = sorted(priority(unit) for unit in every if not children[unit])
         while ready:
             unit = every[-heapq.heappop(ready)[-1]]
             if children.get(unit) != 0:
@@ -108,7 +110,7 @@ class Elimination:
             touched = {
                 other
                 for term in self.terms.get(unit, ())
-                if term.is_live and len(term.subjects) < 20
+                if term.is_pending and len(term.subjects) < 20
                 for other in term.subjects
             }
             yield unit
@@ -117,7 +119,7 @@ class Elimination:
                 children[parent] -= 1
             for other in parents[unit] | touched:
                 if children.get(other) == 0:
-                    heapq.heappush(ready, turn(other))
+                    heapq.heappush(ready, priority(other))
         if children and not self.lenient:
             raise sentences.circle(list(children))
         self.doubts.update(dict.fromkeys(children))
@@ -127,19 +129,19 @@ class Elimination:
         """Whether a sum changes with the unit. None if it cannot be computed."""
         if not terms:
             return False
-        ours = all(term.site is _OURS for term in terms)
-        points = Points(self.bounds, USUAL)
-        points.places[unit] = _FAR if ours else _NEAR
-        values = np.broadcast_to(points(summed(terms)), (USUAL.shape[1], len(points.places[unit])))
+        closed_form = all(term.site is _CLOSED_FORM for term in terms)
+        points = Points(self.bounds, TEST_POINTS)
+        points.unconstrained[unit] = tried = _FAR if closed_form else _NEAR
+        values = np.broadcast_to(points(summed(terms)), (TEST_POINTS.shape[1], len(tried)))
         rows = [row[np.isfinite(row)] for row in values]
         if max(map(len, rows)) < 2:
             return None
         return any(np.ptp(row) > _TOLERANCE for row in rows if len(row))
 
-    def cancel(self, unit: Unit, live: list[Term]) -> bool:
+    def cancel(self, unit: Unit, left: list[Term]) -> bool:
         """Finds the terms that make the masses constant in the unit, and counts them among the masses."""
-        masses = [term for term in live if term.role is Role.MASS]
-        others = [t for t in live if t.role is Role.PRIOR or (t.role is Role.DATA and masses and is_known(t))]
+        masses = [term for term in left if term.role is Role.MASS]
+        others = [t for t in left if t.role is Role.PRIOR or (t.role is Role.DATA and masses and is_known(t))]
         normalisers = [term for term in others if term.site.normaliser]
         prior = [term for term in others if term.role is Role.PRIOR]
         choices = [normalisers, [term for term in prior if term.site.normaliser], []]
@@ -158,10 +160,10 @@ class Elimination:
                 return True
         owners = [term.owner for term in masses if term.owner and self.varies([term], unit)]
         # An integral over a formula may vary only because the formula is a joint density.
-        visible = unit in self.priors or any(
-            term.site is _OURS or (term.owner and term.subjects) for term in masses
+        is_conditional = unit in self.priors or any(
+            term.site is _CLOSED_FORM or (term.owner and term.subjects) for term in masses
         )
-        if owners and visible and None not in answers.values():
+        if owners and is_conditional and None not in answers.values():
             raise sentences.varying_mass(owners[0], unit, self.priors.get(owners[0]))
         return False
 
@@ -170,15 +172,15 @@ class Elimination:
         site = next((term.site for term in terms if term.site.text), None)
         self.doubts.setdefault(unit, site)
         for term in terms:
-            if term.is_live and term.role is not Role.DATA:
-                term.is_live = False
+            if term.is_pending and term.role is not Role.DATA:
+                term.is_pending = False
                 if term.role is Role.PRIOR and term not in self.formulas[unit]:
                     self.formulas[unit].append(term)
                 self.doubts.update({other: site for other in units(term.node) if other not in self.doubts})
 
-    def leave(self, unit: Unit, log_mass: Value, site: Site) -> None:
+    def record_mass(self, unit: Unit, log_mass: Value, site: Site) -> None:
         if type(log_mass) is Node:
-            self.file(Term(log_mass, 1.0, site, Role.MASS, unit))
+            self.add_term(Term(log_mass, 1.0, site, Role.MASS, unit))
         elif math.isfinite(log_mass):
             self.fixed[unit] = log_mass
         elif log_mass == -math.inf:
@@ -188,30 +190,30 @@ class Elimination:
 
     def eliminate(self, unit: Unit) -> None:
         prior = self.priors.get(unit)
-        live = [term for term in self.terms.get(unit, ()) if term.is_live]
-        if live and (unit in self.doubts or not self.cancel(unit, live)):
-            self.doubt(unit, live)
-        own = self.claim(unit, [term for term in live if term.is_live and term.role is not Role.MASS])
+        left = [term for term in self.terms.get(unit, ()) if term.is_pending]
+        if left and (unit in self.doubts or not self.cancel(unit, left)):
+            self.doubt(unit, left)
+        own = self.own_prior(unit, [term for term in left if term.is_pending and term.role is not Role.MASS])
         self.formulas[unit] += own
         if prior and not own:
             if unit is prior.subjects[-1] and unit.name not in self.censored:
-                self.leave(unit, prior.log_mass, _OURS)
+                self.record_mass(unit, prior.log_mass, _CLOSED_FORM)
                 self.variance += prior.error**2
         elif unit in self.doubts:
             self.doubt(unit, own)
         elif unit.name in self.improper and not prior:
-            self.unbounded[unit] = own
+            self.improper_terms[unit] = own
         elif own:
             self.integrate(unit, own)
         else:
             self.uniform(unit)
         for term in own:
-            term.is_live = False
+            term.is_pending = False
 
-    def claim(self, unit: Unit, live: list[Term]) -> list[Term]:
+    def own_prior(self, unit: Unit, left: list[Term]) -> list[Term]:
         """The terms that are the unit's prior, beyond a built-in density. The rest are the likelihood."""
-        own = [term for term in live if term.role is Role.PRIOR]
-        data = [term for term in live if term.role is Role.DATA]
+        own = [term for term in left if term.role is Role.PRIOR]
+        data = [term for term in left if term.role is Role.DATA]
         if unit in self.priors and (data or unit in self.likelihood):
             # Beside a likelihood written by hand, a formula such as -log(sigma) is part of it.
             data += [term for term in own if not is_density(term)]
@@ -226,13 +228,13 @@ class Elimination:
             elif self.has_likelihood:
                 own = own or data
         for term in [term for term in data if term not in own]:
-            term.is_live = False
+            term.is_pending = False
             self.prior_terms.pop(term, None)
             touched = dict.fromkeys(sorted(units(term.node), key=lambda each: each.order), term.site)
             self.likelihood.update(touched)
             self.statements.add(term.site.statement)
             if self.has_likelihood or not term.site.from_outcome:
-                self.unsure.update(touched)
+                self.ambiguous.update(touched)
             # Beside a likelihood, a formula without observations may be a prior with data as its settings.
             if self.has_likelihood and not term.site.from_outcome:
                 self.doubts.setdefault(unit, term.site)
@@ -242,11 +244,11 @@ class Elimination:
         volume = log_volume(unit)
         if volume == math.inf:
             raise sentences.no_prior(unit, self.likelihood.get(unit))
-        site = self.unsure.get(unit)
+        site = self.ambiguous.get(unit)
         if site and (volume != 0 or (self.has_likelihood and not site.from_outcome)):
             self.doubts[unit] = site
         else:
-            self.leave(unit, volume, _OURS)
+            self.record_mass(unit, volume, _CLOSED_FORM)
 
     def integrate(self, unit: Unit, own: list[Term]) -> None:
         prior = self.priors.get(unit)
@@ -254,7 +256,7 @@ class Elimination:
             raise sentences.wrong_space(unit, own[0].site)
         if spurious := [term for term in own if term.site.normaliser and term.weight < 0]:
             raise sentences.spurious(unit, spurious[0].site)
-        if unit.constraint or unit in self.unsure or (prior and len(prior.subjects) > 1):
+        if unit.constraint or unit in self.ambiguous or (prior and len(prior.subjects) > 1):
             return self.doubt(unit, own)
         if not prior and len(own) == 1 and (shift := shifted(own[0], unit)):
             log_mass: Value = -math.log(abs(shift[1]))
@@ -264,26 +266,26 @@ class Elimination:
                 body = summed([*(prior.terms if prior else ()), *own])
                 log_mass = log_integral(body, unit, *self.bounds[unit])
                 self.integrals.add(getattr(log_mass, "function", log_mass))
-            value = self.usual(log_mass)
+            value = self.test_points(log_mass)
             if np.all(value == math.inf):
                 raise sentences.divergent(unit, own[0].site)
             if not np.isfinite(value).all():
                 return self.doubt(unit, own)
         self.sites.setdefault(unit.name, own[0].site)
-        self.leave(unit, log_mass, own[0].site)
+        self.record_mass(unit, log_mass, own[0].site)
         if type(log_mass) is Node and (prior or all(term.subjects == {unit} for term in own)):
             self.masses[-1].subjects = frozenset({unit})  # plainly this unit's prior
 
 
-_OURS = Site("")
+_CLOSED_FORM = Site("")  # of a mass that the audit computed, as opposed to a term in the program
 
 
 def is_known(term: Term) -> bool:
-    return not term.node.marks & UNKNOWN
+    return not term.node.flags & UNKNOWN
 
 
 def is_density(term: Term) -> bool:
-    return bool(term.node.marks & DENSITY or term.owner)
+    return bool(term.node.flags & DENSITY or term.owner)
 
 
 def is_stated(term: Term) -> bool:

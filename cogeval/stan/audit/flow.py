@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from cogeval.stan.audit.syntax import Declaration, Expression, Statement, Tree
 
 Facts = frozenset[tuple[str, str]]
-"""Pairs of a kind and a name. The kinds: data and parameter (its value is used), steer (an array of data
-indexes or chooses), loop (changes with that counter), likelihood (holds a density of those data), prior."""
+"""Pairs of a kind and a name. The kinds: data and parameter (its value is used), control (a data array is
+an index or a test), loop (changes with that counter), likelihood (holds a density of those data), prior."""
 
 NONE: Facts = frozenset()
 BINOMIALS = ("binomial", "binomial_logit", "beta_binomial")
@@ -52,7 +52,7 @@ class Flow:
         self.expressions = tree.expressions()
         self.arrays = {declared.name for declared in tree.data if declared.sizes}
         self.table: dict[str, Facts] = defaultdict(frozenset)
-        self.settle()
+        self.propagate()
 
     def facts(self, *expressions: Expression) -> Facts:
         return NONE.union(*map(self._facts, expressions))
@@ -69,11 +69,11 @@ class Flow:
     def has_density(self, expression: Expression) -> bool:
         return bool(named(self.table[expression.name], "likelihood", "prior"))
 
-    def steering(self, *expressions: Expression) -> Facts:
+    def controlling(self, *expressions: Expression) -> Facts:
         """The facts that indices and tests pass on. A scalar of data there is only a switch."""
         facts = self.facts(*expressions)
-        arrays = {("steer", name) for name in named(facts, "data") & self.arrays}
-        return frozenset(fact for fact in facts if fact[0] in ("parameter", "loop", "steer")) | arrays
+        arrays = {("control", name) for name in named(facts, "data") & self.arrays}
+        return frozenset(fact for fact in facts if fact[0] in ("parameter", "loop", "control")) | arrays
 
     def _facts(self, expression: Expression) -> Facts:
         args = expression.args
@@ -83,14 +83,14 @@ class Flow:
             case "function" if self.has_density(expression):
                 return self.table[expression.name]  # that of all its calls together
             case "index":
-                return self._facts(args[0]) | self.steering(*args[1:])
+                return self._facts(args[0]) | self.controlling(*args[1:])
             case "choice":
-                return self.facts(*args[1:]) | self.steering(args[0])
+                return self.facts(*args[1:]) | self.controlling(args[0])
             case "builtin" if expression.name in _SIZES and self.varies(*args):
                 return NONE
         return self.facts(*args)
 
-    def settle(self) -> None:
+    def propagate(self) -> None:
         sources = [("data", each.name) for each in self.tree.data]
         sources += [("parameter", each.name) for each in self.tree.parameters]
         sources += [("loop", s.name) for s, _ in self.statements if s.kind == "for"]
@@ -109,8 +109,8 @@ class Flow:
             self.assigned[name].append(value)
         while True:
             before = dict(self.table)
-            for name, value, steers in flows:
-                self.table[name] |= self.facts(value) | self.steering(*steers)
+            for name, value, controls in flows:
+                self.table[name] |= self.facts(value) | self.controlling(*controls)
             if before == self.table:
                 return
 
@@ -158,9 +158,9 @@ class Roles(Flow):
 
     def hidden_prior(self) -> str:
         """Why not all priors are seen, if one stands within what counts as the likelihood."""
-        closed = [call for call in self.likelihoods if call.function]
-        closed += [part for part in self.expressions if part.kind == "builtin" and part.function]
-        for outer in closed:
+        opaque_calls = [call for call in self.likelihoods if call.function]
+        opaque_calls += [part for part in self.expressions if part.kind == "builtin" and part.function]
+        for outer in opaque_calls:
             for call in self.plain.reaching(*self.plain.assigned[outer.function]):
                 variate = call.args[0] if call in self.priors else None
                 if variate and variate.kind in ("variable", "index") and not self.plain.data(variate):
@@ -245,5 +245,5 @@ class Roles(Flow):
         if expression.kind == "cdf":
             return kept if self.is_normaliser(expression) else self.facts(*expression.args)
         return (
-            kept | {("prior", "")} | {fact for fact in self.facts(expression.args[0]) if fact[0] != "steer"}
+            kept | {("prior", "")} | {fact for fact in self.facts(expression.args[0]) if fact[0] != "control"}
         )

@@ -52,7 +52,7 @@ class Interpreter:
     ) -> None:
         """Runs that are given another's `parameters` make the same nodes for the same expressions."""
         self.tree, self.data, self.parameters = tree, data, dict(parameters or {})
-        self.allowance = most_steps
+        self.steps_left = most_steps
         self.handlers = {name[1:]: getattr(type(self), name) for name in dir(type(self)) if name[0] == "_"}
         self.failure = ""  # why a part could not be followed
         self.units: list[Unit] = []
@@ -98,9 +98,9 @@ class Interpreter:
     def given(self, name: str, value: Value) -> Value:
         return value
 
-    def spend(self, steps: int) -> None:
-        self.allowance -= steps
-        if self.allowance < 0:
+    def step(self, steps: int) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
             raise UnreadableError("it is too long")
 
     def known(self, expression: Expression) -> Value:
@@ -116,7 +116,7 @@ class Interpreter:
 
     def run(self, block: Iterable[Statement]) -> str | None:
         for statement in block:
-            self.spend(1)
+            self.step(1)
             if jump := self.handlers[statement.kind](self, statement):
                 return str(jump)
         return None
@@ -314,7 +314,7 @@ class Interpreter:
         site = expression.name
 
         def label(value: Value) -> Node:
-            return node(at_site, value, site, marks=FROM_DATA * site.from_data)
+            return node(at_site, value, site, flags=FROM_DATA * site.from_data)
 
         value = self.value(expression.args[0])
         return np.frompyfunc(label, 1, 1)(value) if type(value) is np.ndarray else label(value)
@@ -346,7 +346,7 @@ class Interpreter:
     def applied(self, called: Expression, args: list[Value]) -> Value:
         """A built-in function, or a distribution function."""
         if called.kind == "builtin":
-            self.spend(max((a.size for a in args if type(a) is np.ndarray and a.dtype == object), default=0))
+            self.step(max((a.size for a in args if type(a) is np.ndarray and a.dtype == object), default=0))
             value = library.call(called.name, *args)
             # Zero times an unknown container has no known shape either.
             return opaque() if type(value) is float and called.type.endswith(("Vector", "Matrix")) else value

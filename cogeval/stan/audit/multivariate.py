@@ -124,14 +124,14 @@ def of_type(unit: Unit) -> Vector | Isotropic:
     """A broad distribution on the values that a constrained type allows."""
     size = len(unit.entries)
     identity = np.eye(size).ravel().tolist()
-    usual: dict[str, tuple[str, list[list[float]]]] = {
+    flat: dict[str, tuple[str, list[list[float]]]] = {
         "Simplex": ("dirichlet", [[1.0] * size]),
         "Correlation": ("lkj_corr", [[1.0]]),
         "CholeskyCorr": ("lkj_corr_cholesky", [[1.0]]),
         "Covariance": ("inv_wishart", [[size], identity]),
         "CholeskyCov": ("inv_wishart_cholesky", [[size], identity]),
     }
-    if unit.constraint not in usual:
+    if unit.constraint not in flat:
         return Isotropic(unit)
-    name, args = usual[unit.constraint]
+    name, args = flat[unit.constraint]
     return Vector(JOINTS[name], node(listed, *unit.entries.flat), tuple(node(listed, *each) for each in args))

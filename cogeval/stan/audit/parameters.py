@@ -13,7 +13,7 @@ from cogeval.stan.audit.syntax import Declaration, UnreadableError
 Bounds = Mapping[Unit, tuple[Value, Value]]
 
 # Unconstrained values at which to try expressions: each parameter takes one of these pairs.
-USUAL = np.array([[0.3, -0.6], [-0.4, 0.5], [0.7, 0.1], [-0.2, -0.8], [0.55, 0.9]])[:, :, None]
+TEST_POINTS = np.array([[0.3, -0.6], [-0.4, 0.5], [0.7, 0.1], [-0.2, -0.8], [0.55, 0.9]])[:, :, None]
 _SIMPLEXES = ("Simplex", "StochasticRow", "StochasticColumn")
 _VECTORS = (*_SIMPLEXES, "UnitVector", "SumToZero")
 _ORDERED = ("Ordered", "PositiveOrdered")
@@ -45,8 +45,8 @@ def declare(
             declared.name, position, len(units), "Simplex" if constraint in _SIMPLEXES else constraint
         )
         unit.entries = view[position]
-        marks = 0 if unit.constraint == "Simplex" else UNKNOWN
-        unit.entries.flat = [Node(entry, (unit, index), marks) for index in range(unit.entries.size)]
+        flags = 0 if unit.constraint == "Simplex" else UNKNOWN
+        unit.entries.flat = [Node(entry, (unit, index), flags) for index in range(unit.entries.size)]
         units.append(unit)
     return entries
 
@@ -58,13 +58,13 @@ def bounds_of(units: list[Unit]) -> dict[Unit, tuple[Value, Value]]:
 class Points:
     """Values of the parameters within their bounds, which may depend on other parameters.
 
-    A unit's place is its value on the unconstrained scale. Those not given take one of `usual`'s arrays.
+    A unit without a value in `unconstrained` takes one of the `defaults`.
     """
 
-    def __init__(self, bounds: Bounds, usual: np.ndarray) -> None:
+    def __init__(self, bounds: Bounds, defaults: np.ndarray) -> None:
         self.bounds = bounds
-        self.usual = usual
-        self.places: dict[Unit, np.ndarray] = {}
+        self.defaults = defaults
+        self.unconstrained: dict[Unit, np.ndarray] = {}
         self.values: dict[Unit, Value] = {}
 
     def __call__(self, value: Value) -> Value:
@@ -74,20 +74,20 @@ class Points:
         unit = leaf.args[0]
         if unit not in self.values:
             self.values[unit] = math.nan  # ends a circle of bounds
-            choice = (zlib.crc32(unit.name.encode()) + sum(unit.position) % 3) % len(self.usual)
-            place = self.places.get(unit, self.usual[choice])
+            choice = (zlib.crc32(unit.name.encode()) + sum(unit.position) % 3) % len(self.defaults)
+            unconstrained = self.unconstrained.get(unit, self.defaults[choice])
             if unit.constraint:  # a simplex, along a line on which all its entries change
                 slopes = np.sin(np.arange(unit.entries.size) + 1)
-                self.values[unit] = softmax(np.multiply.outer(slopes, place), axis=0)
+                self.values[unit] = softmax(np.multiply.outer(slopes, unconstrained), axis=0)
             else:
-                self.values[unit] = constrain(place, *map(self, self.bounds[unit]))
+                self.values[unit] = constrain(unconstrained, *map(self, self.bounds[unit]))
         return self.values[unit][leaf.args[1]] if unit.constraint else self.values[unit]
 
 
-def constrain(place: Value, lower: Value, upper: Value) -> Value:
+def constrain(unconstrained: Value, lower: Value, upper: Value) -> Value:
     has_lower, has_upper = np.all(lower != -math.inf), np.all(upper != math.inf)
     if has_lower and has_upper:
-        return lower + (upper - lower) * expit(place)
+        return lower + (upper - lower) * expit(unconstrained)
     if has_lower or has_upper:
-        return lower + np.exp(place) if has_lower else upper - np.exp(place)
-    return np.sinh(place)
+        return lower + np.exp(unconstrained) if has_lower else upper - np.exp(unconstrained)
+    return np.sinh(unconstrained)

@@ -28,7 +28,7 @@ class ProgramPrior:
     jacobian: Value  # what `jacobian +=` adds, which Stan leaves out on the parameters' own scales
     bounds: Bounds
     sampler: Sampler
-    explorer: Sampler  # the same, but within any bounds that the observations set
+    explorer: Sampler  # the proposal for mode search and SMC: within any bounds that the observations set
     constraints: Constraints
     log_share: float  # that the constraints leave
 

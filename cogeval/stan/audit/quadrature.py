@@ -49,18 +49,18 @@ def _integrate(body: Node, lower: float, upper: float, *inputs: float) -> float:
     if _diverges(log_density, lower, upper):
         return math.inf
     # The rule crowds its points at the ends of pieces, so these end wherever there may be a peak or a kink.
-    places = np.sinh(np.linspace(-5.4, 5.4, 865))
+    grid = np.sinh(np.linspace(-5.4, 5.4, 865))
     for _ in range(4):
-        x = constrain(places, lower, upper)
-        heights = log_density(x) + np.log(np.abs(np.gradient(x, places)))
+        x = constrain(grid, lower, upper)
+        heights = log_density(x) + np.log(np.abs(np.gradient(x, grid)))
         if not np.isfinite(heights).any():
             return math.nan
         best = int(np.argmax(np.where(np.isfinite(heights), heights, -math.inf)))
-        mode, places = x[best], np.linspace(places[max(best - 1, 0)], places[min(best + 1, len(x) - 1)], 65)
+        mode, grid = x[best], np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(x) - 1)], 65)
     numbers = [a for each in walk([body]) if each.function is not entry for a in each.args if np.isscalar(a)]
-    marks = np.array([0.0, mode, *numbers, *inputs], dtype=float)
-    marks = np.concatenate([marks, -marks, _edges(log_density, lower, upper)])
-    ends = np.unique([lower, *marks[(marks > lower) & (marks < upper)], upper])
+    knots = np.array([0.0, mode, *numbers, *inputs], dtype=float)
+    knots = np.concatenate([knots, -knots, _edges(log_density, lower, upper)])
+    ends = np.unique([lower, *knots[(knots > lower) & (knots < upper)], upper])
     ends = ends[np.append(True, np.diff(ends) > 1e-13 * np.minimum(np.abs(ends[1:]), np.abs(ends[:-1])))]
     shift = float(log_density(np.array([mode]))[0])
     found = tanhsinh(

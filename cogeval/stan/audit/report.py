@@ -9,12 +9,12 @@ import numpy as np
 
 from cogeval.core.hashing import content_hash
 from cogeval.evidence.problem import Estimate
-from cogeval.stan.audit.constants import EXACT, Constraint, Ledger
+from cogeval.stan.audit.constants import EXACT, Constraint, Uncancelled
 from cogeval.stan.audit.constraints import Region
 from cogeval.stan.audit.distributions import FAMILIES
 from cogeval.stan.audit.elimination import Elimination
 from cogeval.stan.audit.masses import univariate
-from cogeval.stan.audit.parameters import Points
+from cogeval.stan.audit.parameters import TEST_POINTS, Points
 from cogeval.stan.audit.sentences import PRIOR_DATA, listing
 from cogeval.stan.audit.symbols import Site, Unit
 from cogeval.stan.audit.terms import Term, summed
@@ -38,14 +38,14 @@ class Report:
         self.doubts = [reason for share in shares.values() for reason in share.reasons]  # it may be wrong
         masses = self.masses()
         self.total = math.fsum(masses.values())
-        self.ledger = Ledger({} if is_estimated else masses)
+        self.uncancelled = Uncancelled({} if is_estimated else masses)
         self.error = math.hypot(*(share.error for share in shares.values()))
         for region, share in shares.items():
-            self.ledger.add(Constraint(region.cause, region.names), share.value)
+            self.uncancelled.add(Constraint(region.cause, region.names), share.value)
         if is_estimated:
             return
         self.error = math.hypot(self.error, math.sqrt(found.variance))
-        self.settle({site: value for site, value in constants.items() if value})
+        self.match_constants({site: value for site, value in constants.items() if value})
         if found.doubts:
             site = next(filter(None, found.doubts.values()), None)
             unconfirmed = [unit for unit in found.doubts if unit not in found.priors] or found.doubts
@@ -68,51 +68,52 @@ class Report:
         found, masses = self.found, dict(self.found.fixed)
         owned: dict[Unit, list[Term]] = defaultdict(list)
         for term in found.masses:
-            if term.is_live and term.owner and (term.owner not in found.doubts or term.owner in found.priors):
+            is_known = term.owner not in found.doubts or term.owner in found.priors
+            if term.is_pending and term.owner and is_known:
                 owned[term.owner].append(term)
-        at_usual = functools.cache(lambda value: float(np.ravel(found.usual(value))[0]))
+        at_test_point = functools.cache(lambda value: float(np.ravel(found.test_points(value))[0]))
         for unit, terms in owned.items():
-            if math.isfinite(value := at_usual(summed(terms))):
+            if math.isfinite(value := at_test_point(summed(terms))):
                 masses[unit] = masses.get(unit, 0) + value
             else:
                 found.doubt(unit, terms)
         return masses
 
-    def settle(self, constants: dict[Site, float]) -> None:
+    def match_constants(self, constants: dict[Site, float]) -> None:
         """A constant is the prior's if it is its distribution function, or cancels some of its mass."""
-        ledger, found = self.ledger, self.found
+        uncancelled, found = self.uncancelled, self.found
         own = {term.site.statement: term.site for terms in found.formulas.values() for term in terms}
-        theirs = [
+        of_likelihood = [
             site
             for site in constants
             if site.statement in found.statements or (site.from_outcome and site.statement not in own)
         ]
-        loose, lacking = [], ledger.by_name().keys()
+        unmatched, incomplete = [], uncancelled.by_name().keys()
         for site, value in constants.items():
-            if site in theirs:
+            if site in of_likelihood:
                 continue
             if not math.isfinite(value):
-                kind = self.doubts if ledger.balance or site.normaliser else self.notes
+                kind = self.doubts if uncancelled.total or site.normaliser else self.notes
                 kind.append(f"The constant `{site.text}` is not known, and may be the prior's. {REMEDY}")
-            elif (needy := site.beside.intersection(lacking)) and abs(value) < _SHIFT:
-                ledger.add(min(needy), value)  # it is in the statement of a prior that lacks a constant
+            elif (unnormalised := site.parameters.intersection(incomplete)) and abs(value) < _SHIFT:
+                uncancelled.add(min(unnormalised), value)  # its statement's prior lacks a constant
             elif not site.normaliser:
-                loose.append(site)
-            elif not ledger.cancel(value, site.beside or site.whose):
-                ledger.add(min(site.beside or site.whose, default=site.text), value)
-        for site in ledger.cancel_any({site: constants[site] for site in loose}, self.error):
+                unmatched.append(site)
+            elif not uncancelled.cancel(value, site.parameters or site.normalises):
+                uncancelled.add(min(site.parameters or site.normalises, default=site.text), value)
+        for site in uncancelled.cancel_any({site: constants[site] for site in unmatched}, self.error):
             sentence = f"The constant `{site.text}` cancels no prior's mass, so it was kept."
-            masses = [value for value in (ledger.balance, *ledger.by_name().values()) if value]
+            masses = [value for value in (uncancelled.total, *uncancelled.by_name().values()) if value]
             if any(0 < -constants[site] / value <= 2 for value in masses):
                 self.doubts.append(f"{sentence} If it is meant to normalise a prior, remove it. {REMEDY}")
             elif not (found.doubts or (site.from_data and found.likelihood)):
                 self.notes.append(sentence)
         # A prior that is written with the number of observations may have a constant that uses it too.
-        is_open = any(site.from_outcome for site in own.values()) and abs(ledger.balance) > EXACT
-        for site in theirs:
+        is_open = any(site.from_outcome for site in own.values()) and abs(uncancelled.total) > EXACT
+        for site in of_likelihood:
             if site.from_outcome and site.has_factorial:
                 continue  # the factorials of observed counts, which match a prior's mass only by chance
-            if math.isfinite(constants[site]) and ledger.cancel(constants[site], tolerance=EXACT):
+            if math.isfinite(constants[site]) and uncancelled.cancel(constants[site], tolerance=EXACT):
                 self.doubts.append(
                     f"The constant `{site.text}` was taken to normalise a prior, which it does exactly, but "
                     f"it may belong to the likelihood. {REMEDY}"
@@ -123,9 +124,9 @@ class Report:
                 )
 
     def corrections(self) -> Iterator[str]:
-        if abs(self.ledger.balance) < EXACT:
+        if abs(self.uncancelled.total) < EXACT:
             return
-        for name, value in self.ledger.by_name().items():
+        for name, value in self.uncancelled.by_name().items():
             if isinstance(name, Constraint):
                 if abs(value) > 4 * self.error or abs(value) > 0.05:
                     yield (
@@ -139,12 +140,12 @@ class Report:
             yield f"The prior on `{name}`{aside} has log mass {value:.6g}, which was subtracted."
 
     def log_mass(self) -> Estimate:
-        return Estimate(float(self.ledger.balance), self.error, tuple(dict.fromkeys(self.doubts)))
+        return Estimate(float(self.uncancelled.total), self.error, tuple(dict.fromkeys(self.doubts)))
 
     def improper(self, name: str) -> str:
         """The same text for the same density, however it is written; empty if it is proper."""
         kinds = Counter(
-            self.describe(unit, own) for unit, own in self.found.unbounded.items() if unit.name == name
+            self.describe(unit, own) for unit, own in self.found.improper_terms.items() if unit.name == name
         )
         return "; ".join(text if n == 1 else f"{n} times {text}" for text, n in sorted(kinds.items()))
 
@@ -157,8 +158,8 @@ class Report:
         return min(kinds) + (f" and others ({content_hash(kinds)[:8]})" if len(kinds) > 1 else "")
 
     def describe(self, unit: Unit, own: list[Term], is_proper: bool = False) -> str:
-        points = Points(self.found.bounds, self.found.usual.usual[:, 0])
-        points.places[unit] = np.array([-1.3, 0.4, 1.1, 2.9])
+        points = Points(self.found.bounds, TEST_POINTS[:, 0])
+        points.unconstrained[unit] = np.array([-1.3, 0.4, 1.1, 2.9])
         lower, upper = (float(np.ravel(points(bound))[0]) for bound in (unit.lower, unit.upper))
         space = (
             f"a {unit.constraint} of shape {unit.entries.shape}"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cogeval.stan.audit.conditions import Clause, Extremes, both, clauses, either, reduced
+from cogeval.stan.audit.conditions import Clause, Zeros, both, clauses, either, reduced
 from cogeval.stan.audit.distributions import FAMILIES, INF
 from cogeval.stan.audit.flow import Flow, family
 from cogeval.stan.audit.interpreter import Interpreter
@@ -80,9 +80,9 @@ _COUNTS = ("bernoulli", "binomial")
 _RANGES = {"+": (0, INF), "n": (0, INF), "p": (0, 1)}
 _TYPES = {"Ordered": "o", "PositiveOrdered": "on", "Simplex": "s", "Covariance": "d", "Correlation": "d"}
 # What always gives values of these kinds, so that it need not be run.
-_GIVES = {"exp": "+n", "square": "+n", "softmax": "+nps", "Simplex": "+nps", "Ordered": "o"}
-_GIVES |= {"PositiveOrdered": "+no", "Covariance": "d", "Correlation": "d"}
-_GIVES |= dict.fromkeys(("inv_logit", "Phi", "Phi_approx", "inv_cloglog"), "+np")
+_RANGE_OF = {"exp": "+n", "square": "+n", "softmax": "+nps", "Simplex": "+nps", "Ordered": "o"}
+_RANGE_OF |= {"PositiveOrdered": "+no", "Covariance": "d", "Correlation": "d"}
+_RANGE_OF |= dict.fromkeys(("inv_logit", "Phi", "Phi_approx", "inv_cloglog"), "+np")
 _MOST_STEPS = 200_000  # statements, and elements in vectorised operations
 
 
@@ -93,11 +93,11 @@ class Requirements:
         self.flow = flow
         self.declared = {each.name: each for each in flow.tree.parameters}
         targets = [s.args[0] for s, _ in flow.statements if s.kind in ("target", "check")]
-        self.matter = set(flow.reaching(*targets))  # NaN elsewhere does no harm
-        self.matter.update(part for part in flow.expressions if part.name in _THROWING)
-        self.watched = {part for part in flow.expressions if self.may_fail(part)}
+        self.used = set(flow.reaching(*targets))  # NaN elsewhere does no harm
+        self.used.update(part for part in flow.expressions if part.name in _THROWING)
+        self.fallible = {part for part in flow.expressions if self.may_fail(part)}
         checked = [s.args[0] for s, _ in flow.statements if s.kind == "check"]
-        checked += [part.args[place] for part in self.watched for place, _ in self.doubtful(part)]
+        checked += [part.args[place] for part in self.fallible for place, _ in self.unproven(part)]
         self.inputs = set(flow.reaching(*checked))
         self.functions: set[str] = set()
         for _ in flow.tree.functions:
@@ -109,28 +109,28 @@ class Requirements:
         called = {part.name for part in flow.expressions if part.kind == "builtin" and flow.varies(part)}
         self.has_kernel = any(name.startswith("gp_") for name in called)
         # Whether a density may be zero other than by underflow or outside a distribution's support.
-        self.has_zeros = any(not part.args for part in self.watched) or any(
+        self.has_zeros = any(not part.args for part in self.fallible) or any(
             (part.kind == "choice" or part.name in _STEPPED) and flow.varies(part) for part in self.inputs
         )
 
-    def gives(self, value: Expression) -> str:
+    def range_of(self, value: Expression) -> str:
         if value.kind == "index" or value.name == "sqrt":
-            return "".join(kind for kind in self.gives(value.args[0]) if kind in "+np")
+            return "".join(kind for kind in self.range_of(value.args[0]) if kind in "+np")
         if value.kind == "variable" and (declared := self.declared.get(value.name)):
             lower, upper = (
                 b.name if b.kind == "number" else math.nan for b in (declared.lower, declared.upper)
             )
-            return _GIVES.get(declared.constraint, "+n" * (lower >= 0) + "p" * (lower >= 0 and upper <= 1))
-        return _GIVES.get(value.name, "") if value.kind == "builtin" else ""
+            return _RANGE_OF.get(declared.constraint, "+n" * (lower >= 0) + "p" * (lower >= 0 and upper <= 1))
+        return _RANGE_OF.get(value.name, "") if value.kind == "builtin" else ""
 
-    def doubtful(self, called: Expression) -> list[tuple[int, Any]]:
+    def unproven(self, called: Expression) -> list[tuple[int, Any]]:
         """The positions and kinds of the arguments that may be out of range."""
         kinds: list[tuple[int, Any]] = []
         if called.kind in ("density", "cdf") and not called.function:
             kinds = list(enumerate(ARGUMENTS.get(family(called), "")[: len(called.args) - 1], 1))
         elif called.kind == "truncated" and all(map(self.flow.varies, called.args[1:])):
             kinds = [(1, "<")]
-        elif called.kind == "builtin" and called.args and called.name in DOMAINS and called in self.matter:
+        elif called.kind == "builtin" and called.args and called.name in DOMAINS and called in self.used:
             whole_power = called.name in ("Pow", "EltPow", "pow") and _is_whole(called.args[1])
             kinds = [] if whole_power else [(0, DOMAINS[called.name])]
         return [
@@ -138,17 +138,17 @@ class Requirements:
             for place, kind in kinds
             if kind != "."
             and self.flow.varies(*called.args[place : place + 1 + (kind in ("<", ">"))])
-            and str(kind) not in self.gives(called.args[place])
+            and str(kind) not in self.range_of(called.args[place])
         ]
 
     def may_fail(self, part: Expression) -> bool:
         infinite = part.calls("negative_infinity", "positive_infinity") or (
             part.calls("log") and part.args[0].is_zero
         )
-        return (infinite and part in self.matter) or bool(self.doubtful(part))
+        return (infinite and part in self.used) or bool(self.unproven(part))
 
-    def contains(self, value: Expression) -> bool:
-        return any(p in self.watched or (p.function or p.name) in self.functions for p in value.walk())
+    def has_failure(self, value: Expression) -> bool:
+        return any(p in self.fallible or (p.function or p.name) in self.functions for p in value.walk())
 
     def is_root(self, statement: Statement) -> bool:
         if statement.kind == "check":
@@ -156,25 +156,25 @@ class Requirements:
         reached = self.flow.reaching(*statement.args) if statement.kind == "target" else ()
         return (
             statement.kind == "reject"
-            or any(map(self.contains, statement.args))
-            or any(part in self.watched and part.kind == "builtin" for part in reached)
+            or any(map(self.has_failure, statement.args))
+            or any(part in self.fallible and part.kind == "builtin" for part in reached)
         )
 
     def pruned(self, value: Expression) -> Expression:
         """With the requirements written in, and without the arguments of densities that have none."""
-        doubtful, args = self.doubtful(value), [self.pruned(part) for part in value.args]
+        unproven, args = self.unproven(value), [self.pruned(part) for part in value.args]
         if value.kind == "truncated":
             return (
-                Expression("required", (value, tuple(doubtful), False), tuple(args)) if doubtful else args[0]
+                Expression("required", (value, tuple(unproven), False), tuple(args)) if unproven else args[0]
             )
         is_input = value in self.inputs and (value.function or family(value) in FAMILIES)
-        if value.kind == "density" and not (is_input or (value.function and self.contains(value))):
-            needed = {place + k for place, kind in doubtful for k in range(1 + (kind == "<"))}
-            needed |= set(range(len(args))) if doubtful and family(value) in _COUNTS else set()
-            args = [a if k in needed or self.contains(value.args[k]) else ONE for k, a in enumerate(args)]
-            return Expression("required", (value, tuple(doubtful), False), tuple(args))
-        if doubtful:
-            return Expression("required", (value, tuple(doubtful), True), tuple(args))
+        if value.kind == "density" and not (is_input or (value.function and self.has_failure(value))):
+            needed = {place + k for place, kind in unproven for k in range(1 + (kind == "<"))}
+            needed |= set(range(len(args))) if unproven and family(value) in _COUNTS else set()
+            args = [a if k in needed or self.has_failure(value.args[k]) else ONE for k, a in enumerate(args)]
+            return Expression("required", (value, tuple(unproven), False), tuple(args))
+        if unproven:
+            return Expression("required", (value, tuple(unproven), True), tuple(args))
         return replace(value, args=tuple(args))
 
 
@@ -203,7 +203,7 @@ def _cause(called: Expression, place: int) -> _Cause:
     return _Cause(f"the range of `{called.args[place]}` in `{called}`", is_invalid=True)
 
 
-class Rejections(Interpreter):
+class RejectionRun(Interpreter):
     """`region` is where the program rejects a point with these data, each part with its cause.
 
     In its `invalid` part the model is not defined, as opposed to giving the data no probability.
@@ -211,11 +211,11 @@ class Rejections(Interpreter):
 
     def __init__(self, tree: Tree, data: Mapping[str, Any], parameters: Mapping[str, Value]) -> None:
         super().__init__(tree, data, parameters, most_steps=_MOST_STEPS)
-        self.extremes = Extremes()
+        self.zeros = Zeros()
         self.tests: dict[Value, _Cause] = {}
         self.is_deterministic = False  # whether the latest statement gave an outcome the probability 0 or 1
         self.attempt()
-        self.steps = _MOST_STEPS - self.allowance
+        self.steps = _MOST_STEPS - self.steps_left
         region = {clause: cause for test, cause in self.tests.items() for clause in clauses(test)}
         self.region: dict[Clause, str] = {}
         for clause, cause in region.items():
@@ -234,7 +234,7 @@ class Rejections(Interpreter):
                 if type(bound) in (Node, np.ndarray) or math.isfinite(bound):
                     self.exclude(call(name, value, bound), cause)
             for part in elements(value) if kind == "+" else ():
-                self.exclude(self.extremes.zero(part), cause)
+                self.exclude(self.zeros.zero(part), cause)
         elif type(value) is not np.ndarray:
             self.exclude(opaque(value), cause)
         elif kind == "d":
@@ -258,26 +258,24 @@ class Rejections(Interpreter):
 
     def _target(self, statement: Statement) -> None:
         self.is_deterministic = False
-        if impossible := self.extremes.impossible(add_up(self.value(statement.args[0]))):
+        if impossible := self.zeros.impossible(add_up(self.value(statement.args[0]))):
             self.exclude(impossible, _Cause(f"`target += {statement.args[0]}`", self.is_deterministic))
 
     def _required(self, expression: Expression) -> Value:
-        called, doubtful, is_needed = expression.name
+        called, unproven, is_needed = expression.name
         args = list(map(self.value, expression.args))
-        for place, kind in doubtful:
+        for place, kind in unproven:
             other = args[place + 1] if kind in ("<", ">") else None
             self.require(args[place], kind, _cause(called, place), other)
         if is_needed:
             return self.applied(called, args)
-        if doubtful and family(called) in _COUNTS:  # the "ones trick" makes a constraint of a probability
+        if unproven and family(called) in _COUNTS:  # the "ones trick" makes a constraint of a probability
             trials = args[1] if len(args) == 3 else 1
             chances = (
                 elementwise(choose, args[0], args[-1], 1),
                 elementwise(choose, trials - args[0], 1 - args[-1], 1),
             )
-            if impossible := either(
-                *(self.extremes.zero(each) for part in chances for each in elements(part))
-            ):
+            if impossible := either(*(self.zeros.zero(each) for part in chances for each in elements(part))):
                 self.is_deterministic = True
                 return apply(choose, impossible, -INF, opaque())
         return args[0] if called.kind == "truncated" else opaque()

@@ -11,7 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cogeval.evidence.proposal import Ellipse, Proposal
-from cogeval.stan.audit.conditionals import Conditional, Inversion, Mixture, Table, draw_all, without_prior
+from cogeval.stan.audit.conditionals import (
+    Conditional,
+    Histogram,
+    Mixture,
+    Quantiles,
+    draw_all,
+    without_prior,
+)
 from cogeval.stan.audit.distributions import INF, overlap
 from cogeval.stan.audit.elimination import Elimination
 from cogeval.stan.audit.joints import Joint
@@ -32,12 +39,12 @@ class Step:
     parents: frozenset[Unit]
     conditionals: tuple[Conditional, ...]
     density: Value = None  # their log density, up to a constant, if the conditionals only approximate it
-    is_known: bool = True  # or else they are a guess, good only for exploring
+    is_known: bool = True  # or else they are vague, good only as a proposal
 
     def log_weight(self, batch: Batch) -> Value:
         if self.density is None:
             return 0.0
-        integral = sum(each.log_integral(batch) for each in self.conditionals if type(each) is Table)
+        integral = sum(each.log_integral(batch) for each in self.conditionals if type(each) is Histogram)
         return batch(self.density) - integral - sum(each.log_density(batch) for each in self.conditionals)
 
 
@@ -99,18 +106,18 @@ def _merged(steps: Sequence[Step]) -> tuple[list[Conditional], list[int]]:
         depth = max((generation.get(parent, 0) for parent in step.parents), default=0)
         for each in step.conditionals:
             depth += 1
-            plain = type(each) is Inversion and (each.least_of, each.slope, each.offset) == (1, 1, 0)
-            key = each.family if plain and type(each) is Inversion else start + 0.5
+            plain = type(each) is Quantiles and (each.least_of, each.slope, each.offset) == (1, 1, 0)
+            key = each.family if plain and type(each) is Quantiles else start + 0.5
             groups[depth, key].append((each, range(start, start := start + each.size)))
         generation.update(dict.fromkeys(step.units, depth))
     merged: list[Conditional] = []
     columns = []
     for _, group in sorted(groups.items(), key=lambda item: item[0][0]):
         columns += [column for _, own in group for column in own]
-        alike = [each for each, _ in group if type(each) is Inversion]
+        alike = [each for each, _ in group if type(each) is Quantiles]
         if len(alike) > 1:
             rows = tuple(row for each in alike for row in each.rows)
-            merged.append(Inversion(alike[0].family, tuple(each.units[0] for each in alike), rows))
+            merged.append(Quantiles(alike[0].family, tuple(each.units[0] for each in alike), rows))
         else:
             merged += [each for each, _ in group]
     return merged, columns
@@ -118,14 +125,14 @@ def _merged(steps: Sequence[Step]) -> tuple[list[Conditional], list[int]]:
 
 @np.errstate(all="ignore")
 def sampler(found: Elimination, bounds: Bounds) -> Sampler:
-    """With a broad guess for each unit whose prior is improper or cannot be computed."""
+    """With a vague distribution for each unit whose prior is improper or cannot be computed."""
     steps: list[Step] = []
     done: set[Unit] = set()
     for unit in reversed(found.sequence):
         if unit not in done:
             step = _step(unit, found.priors.get(unit), found.formulas.get(unit, []), bounds)
             if not step.parents <= done or done.intersection(step.units):
-                step = _guess(unit, bounds)
+                step = _vague(unit, bounds)
             steps.append(replace(step, is_known=False) if unit in found.doubts else step)
             done.update(step.units)
     # An argument that cannot be computed shows only in the draws.
@@ -136,19 +143,19 @@ def sampler(found: Elimination, bounds: Bounds) -> Sampler:
         first = [s for s in steps if s.is_known and lost.intersection(s.units) and not lost & s.parents]
         if not first:
             break
-        guesses = {id(step): [_guess(unit, bounds) for unit in step.units] for step in first}
+        guesses = {id(step): [_vague(unit, bounds) for unit in step.units] for step in first}
         steps = [new for step in steps for new in guesses.get(id(step), [step])]
     return drawn
 
 
-def _guess(unit: Unit, bounds: Bounds) -> Step:
+def _vague(unit: Unit, bounds: Bounds) -> Step:
     conditional = of_type(unit) if unit.constraint else without_prior(unit, *bounds[unit])
     return Step((unit,), units(*bounds[unit]), (conditional,), is_known=False)
 
 
 def _step(unit: Unit, prior: Prior | None, formulas: list[Term], bounds: Bounds) -> Step:
     if not prior and not formulas:
-        guess = _guess(unit, bounds)
+        guess = _vague(unit, bounds)
         if unit.constraint:  # flat in a Cholesky factor is no LKJ distribution
             return replace(guess, density=0.0, is_known=unit.constraint in _DRAWN_FLAT)
         return replace(guess, is_known=bounds[unit][0] != -INF and bounds[unit][1] != INF)
@@ -158,13 +165,13 @@ def _step(unit: Unit, prior: Prior | None, formulas: list[Term], bounds: Bounds)
     if not prior and len(formulas) == 1 and (shift := shifted(formulas[0], unit)):
         call, slope, offset = shift
         row = (*call.support, *call.args)
-        return Step(subjects, parents, (Inversion(call.family, subjects, (row,), 1, slope, offset),))
+        return Step(subjects, parents, (Quantiles(call.family, subjects, (row,), 1, slope, offset),))
     stated = _stated(prior, bounds) if prior else None
     if len(subjects) == 1 and not unit.constraint and (formulas or not stated):
-        return Step(subjects, parents, (Table(unit, body, *bounds[unit]),), body)
+        return Step(subjects, parents, (Histogram(unit, body, *bounds[unit]),), body)
     if not prior or not stated:
-        return _guess(unit, bounds)
-    exact = not formulas and len(stated) == 1 and type(stated[0]) in (Inversion, Vector)
+        return _vague(unit, bounds)
+    exact = not formulas and len(stated) == 1 and type(stated[0]) in (Quantiles, Vector)
     return Step(subjects, parents, tuple(stated), None if exact else body - prior.log_mass)
 
 
@@ -193,5 +200,5 @@ def _stated(prior: Prior, bounds: Bounds) -> list[Conditional] | None:
     alike, found = are_alike(calls), list[Conditional]()
     for place, (unit, call) in enumerate(zip(subjects, calls, strict=True)):
         row = (*overlap(bounds[unit], call.support), *call.args)
-        found.append(Inversion(call.family, (unit,), (row,), len(calls) - place if alike else 1))
+        found.append(Quantiles(call.family, (unit,), (row,), len(calls) - place if alike else 1))
     return found

@@ -93,7 +93,7 @@ def circle(stuck: list[Unit]) -> RefusalError:
     )
 
 
-def cut_by(unit: Unit, other: Unit, cause: str) -> RefusalError:
+def varying_share(unit: Unit, other: Unit, cause: str) -> RefusalError:
     return RefusalError(
         unit,
         f"loses part of its prior through {cause}, and that part changes with `{other}`. Normalising it for "
@@ -124,8 +124,8 @@ def unclear(cause: str, names: str, question: str) -> str:
     )
 
 
-def other_parameters(name: str, size: int, switched: int) -> str:
+def other_parameters(name: str, size: int, prior_data: int) -> str:
     return (
-        f"`{name}` has {size} elements with the data, but {switched} with prior_data, so that run has "
+        f"`{name}` has {size} elements with the data, but {prior_data} with prior_data, so that run has "
         "another prior. Keep the sizes, and switch the likelihood off with a flag such as `if (!prior_only)`."
     )

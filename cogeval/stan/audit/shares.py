@@ -16,12 +16,12 @@ from cogeval.stan.audit.constraints import Region, dispersed
 from cogeval.stan.audit.sampling import Sampler, normal_scores
 from cogeval.stan.audit.symbols import Batch, Unit, Value
 
-PENALTY = 1e200  # on the depth within a rejected region: tempering then leads out of it
+PENALTY = 1e200  # times a constraint's violation, so that tempering leads to values that satisfy it
 _MOST_NUMBERS = 2**25  # scores, over all scrambles
 _RARE = 0.002  # a share that plain draws meet too seldom
 _MOST_TIED = 0.01
 _OUTER, _INNER = 128, 512
-_UNCUT = 1e-3  # a loss so small that truncating and dividing agree
+_NEGLIGIBLE = 1e-3  # a loss so small that truncating and dividing agree
 
 
 def independent_parts(region: Region, sampler: Sampler) -> Iterator[Region]:
@@ -125,7 +125,7 @@ def is_unconditional(region: Region, sampler: Sampler) -> bool:
             return False
         if varies:
             first: Unit = min(parents[lowest[0]], key=lambda unit: unit.order)
-            raise sentences.cut_by(lowest[0], first, own.cause)
+            raise sentences.varying_share(lowest[0], first, own.cause)
     return True
 
 
@@ -135,7 +135,7 @@ def _varies(total: np.ndarray, kept: np.ndarray, squares: np.ndarray) -> bool | 
     shares, sizes = kept[usable] / total[usable], total[usable] ** 2 / squares[usable]
     if len(shares) < 2:
         return None
-    if np.mean(shares[: len(shares) // 2]) > 1 - _UNCUT:  # these are the draws that were not dispersed
+    if np.mean(shares[: len(shares) // 2]) > 1 - _NEGLIGIBLE:  # these are the draws that were not dispersed
         return False
     mean = np.average(shares, weights=sizes)
     statistic = sizes @ (shares - mean) ** 2 / (mean * (1 - mean) + 1e-300)

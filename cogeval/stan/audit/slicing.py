@@ -1,7 +1,7 @@
 """Cut a program down to what its prior needs, and label the summands of its density.
 
-The likelihood is most of a program's work, so each part of it becomes a mention of the data it describes,
-or, where it is a formula, of the parameters that it uses.
+The likelihood is most of a program's work, so each part of it becomes a stub that names the data it describes
+or, where it is a formula, the parameters that it uses.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +22,7 @@ from cogeval.stan.audit.syntax import (
 )
 
 _SUMS = ("Plus", "Minus", "PMinus", "sum")
-_COURSE = ("if", "break", "continue")  # statements that only steer others
+_CONTROL_FLOW = ("if", "break", "continue")
 
 
 def _summands(expression: Expression) -> Iterator[Expression]:
@@ -37,7 +37,7 @@ def _likelihood(facts: Facts) -> Expression:
     return Expression("likelihood", frozenset(named(facts, "likelihood") - {""}))
 
 
-def _is_mention(value: Expression) -> bool:
+def _is_stub(value: Expression) -> bool:
     parts = (part.args[0] if part.kind == "site" else part for part in _summands(value))
     return all(part.kind in ("formula", "likelihood") for part in parts)
 
@@ -54,7 +54,7 @@ class Slicer:
         self.data = {declared.name for declared in tree.data}
         densities = [tree.functions[call.function].body for call in roles.priors if call.function]
         inner = (pair for body in densities for pair in statements(body, Context()))
-        self.edges = {s for s, context in inner if s.kind == "reject" and not context.loop}
+        self.support_rejects = {s for s, context in inner if s.kind == "reject" and not context.loop}
         self.last_prior: frozenset[str] = frozenset()
         self.values: dict[str, list[Expression]] = {}
         for statement, _ in roles.statements:
@@ -65,7 +65,7 @@ class Slicer:
         for value, _ in roles.targets:
             self.collect(value)
         lengths = roles.data(*(size for each in tree.data for size in each.sizes[:1]))
-        self.neutral = roles.dimensions - lengths  # sizes that say nothing about the observations
+        self.parameter_sizes = roles.dimensions - lengths  # sizes that say nothing about the observations
         counts = {each.name for each in tree.data if each.type == "int" and not each.sizes} - roles.dimensions
         self.outcomes = roles.outcomes | roles.series | counts
         self.limits = {p.name: roles.data(p.lower, p.upper) - self.outcomes for p in tree.parameters}
@@ -105,10 +105,10 @@ class Slicer:
         return rewritten
 
     def label(self, value: Expression, context: Context) -> Expression:
-        """Wraps each summand in its site. One that uses data marks all, since they make one formula."""
+        """Wraps each summand in its site. One that uses data flags all, since they make one formula."""
         roles = self.roles
         own = [summand for summand in _summands(value) if not self.is_accumulator(summand)]
-        shared = roles.steering(*context.tests)
+        shared = roles.controlling(*context.tests)
         if context.loop and own and ("loop", context.loop.name) not in roles.facts(*own):
             shared |= roles.facts(*context.loop.args)  # the same again, once for each of something
         formula = shared | roles.facts(*own)
@@ -125,28 +125,28 @@ class Slicer:
             if part not in own:
                 facts = shared
             elif variates:
-                facts = roles.facts(*variates) - roles.steering(*variates)
+                facts = roles.facts(*variates) - roles.controlling(*variates)
                 self.last_prior = frozenset(roles.parameters(*variates))
                 # A parameter that is rescaled by its own bounds is no residual.
                 facts -= {("data", name) for own in self.last_prior for name in self.limits[own]}
             else:
                 facts = formula if roles.varies(part) else shared | roles.facts(part)
-            data = named(facts, "data", "steer")
+            data = named(facts, "data", "control")
             site = Site(
                 str(part),
                 statement=value,
-                beside=frozenset(() if observes else named(formula, "parameter")),
-                from_data=bool(data - self.neutral or named(facts, "likelihood")),
+                parameters=frozenset(() if observes else named(formula, "parameter")),
+                from_data=bool(data - self.parameter_sizes or named(facts, "likelihood")),
                 from_outcome=bool(data & self.outcomes) or (only_observes and not roles.varies(part)),
                 normaliser=not variates and any(map(roles.is_normaliser, calls)),
                 has_factorial=any(
                     str(call.name).endswith(("choose", "gamma")) for call in calls if call.kind != "variable"
                 ),
-                whose=self.normalised_by(calls),
+                normalises=self.normalised_by(calls),
             )
             cheap = not (roles.varies(part) or context.loop) and part.type in ("UInt", "UReal")
             followed = cheap or site.normaliser or part not in own or has_effect(part)
-            if followed or any(map(self.has_gaps, variates)) or not data & roles.series:
+            if followed or any(map(self.may_hold_parameters, variates)) or not data & roles.series:
                 return Expression("site", site, (self.rewrite(part),))
             return Expression("site", site, (Expression("formula", frozenset(roles.parameters(part))),))
 
@@ -164,16 +164,16 @@ class Slicer:
         ]
         return frozenset(self.roles.parameters(*alike)) or self.last_prior
 
-    def has_gaps(self, variate: Expression, within: frozenset[str] = frozenset()) -> bool:
+    def may_hold_parameters(self, variate: Expression, within: frozenset[str] = frozenset()) -> bool:
         """Whether a variate may hold parameters themselves, as a vector with missing values does."""
         if variate.kind == "variable" and variate.name in self.values:
             assigned = [] if variate.name in within else self.values[variate.name]
-            return any(self.has_gaps(value, within | {variate.name}) for value in assigned)
+            return any(self.may_hold_parameters(value, within | {variate.name}) for value in assigned)
         if variate.kind in ("variable", "function") or not variate.args:
             return self.roles.varies(variate)
         arithmetic = variate.name in SCALAR
         parts = variate.args[:1] if variate.kind == "index" else variate.args
-        return not arithmetic and any(self.has_gaps(part, within) for part in parts)
+        return not arithmetic and any(self.may_hold_parameters(part, within) for part in parts)
 
     def labelled(self, block: Iterable[Statement], context: Context) -> Block:
         result = []
@@ -194,22 +194,23 @@ class Slicer:
         return tuple(result)
 
     def is_root(self, statement: Statement) -> bool:
-        """A `reject` matters to the prior's terms only as the edge of a density that the user wrote."""
-        is_edge = statement in self.edges
-        return statement.kind == "target" or is_edge or any(map(has_effect, statement.args))
+        """A `reject` matters to the prior's terms only where it ends the support of a user's density."""
+        ends_support = statement in self.support_rejects
+        return statement.kind == "target" or ends_support or any(map(has_effect, statement.args))
 
     def shortened(self, statement: Statement) -> Statement:
-        """A loop, or a branch on parameters, that only mentions the likelihood does so once."""
+        """A loop, or a branch on parameters, that holds only the likelihood's stubs runs once."""
         inner = list(nested(statement.body + statement.otherwise))
-        mentions = [each for each in inner if each.kind == "target" and _is_mention(each.args[0])]
-        if not mentions or any(each.kind not in _COURSE and each not in mentions for each in inner):
+        stubs = [each for each in inner if each.kind == "target" and _is_stub(each.args[0])]
+        if not stubs or any(each.kind not in _CONTROL_FLOW and each not in stubs for each in inner):
             return statement
-        varies, jumps = self.roles.varies(*statement.args), any(each.kind in _COURSE[1:] for each in inner)
+        varies = self.roles.varies(*statement.args)
+        jumps = any(each.kind in _CONTROL_FLOW[1:] for each in inner)
         if statement.kind == "if" and (jumps or not varies):
             return statement
         if statement.kind == "for" and not varies and variables(statement.args) <= self.data:
-            return Statement("if", "", (Expression("builtin", "Leq", statement.args),), tuple(mentions))
-        return Statement("if", "", (ONE,), tuple(mentions))
+            return Statement("if", "", (Expression("builtin", "Leq", statement.args),), tuple(stubs))
+        return Statement("if", "", (ONE,), tuple(stubs))
 
 
 def backward_slice(
@@ -226,19 +227,19 @@ def backward_slice(
     def keep(block: Block) -> Block:
         kept = []
         for statement in reversed(block):
-            matters, args = known[statement]
+            is_needed, args = known[statement]
             body, otherwise = keep(statement.body), keep(statement.otherwise)
             statement = shortened(replace(statement, args=args, body=body, otherwise=otherwise))
             match statement.kind:
                 case "declare" | "assign":
-                    matters |= statement.name in needed
+                    is_needed |= statement.name in needed
                 case "if":
-                    matters |= bool(statement.body or statement.otherwise)
+                    is_needed |= bool(statement.body or statement.otherwise)
                 case "for" | "while":
-                    matters |= any(each.kind not in _COURSE for each in nested(statement.body))
+                    is_needed |= any(each.kind not in _CONTROL_FLOW for each in nested(statement.body))
                 case "return" | "break" | "continue":
-                    matters = True
-            if matters:
+                    is_needed = True
+            if is_needed:
                 needed.update(variables(statement.args))
                 kept.append(statement)
         return tuple(reversed(kept))

@@ -11,12 +11,12 @@ import numpy as np
 
 Value = Any  # a number, a Node, or an array of either
 
-# Marks, which a node passes on to all that is made from it.
-OBSERVED = 1  # a density of observed data
+# Flags, which a node passes on to all that is made from it.
+LIKELIHOOD = 1  # a density of observed data
 FROM_DATA = 2  # written out by hand from data, as a likelihood is
 DENSITY = 4  # a density of parameters
 UNKNOWN = 8  # cannot be computed here
-SEEN = 16  # made from observations that stand as symbols
+OBSERVED = 16  # made from observations that stand as symbols
 
 _FEW = 64  # sets of units are kept up to this size; all of them would take quadratic memory
 _NONE: frozenset["Unit"] = frozenset()
@@ -45,34 +45,34 @@ class Site:
 
     text: str
     statement: object = None
-    beside: frozenset[str] = frozenset()  # the parameters in that statement, unless it holds a likelihood
+    parameters: frozenset[str] = frozenset()  # the parameters in that statement, unless it holds a likelihood
     from_data: bool = False
     from_outcome: bool = False  # uses the observations or their number
     normaliser: bool = False  # holds the distribution function of one of the priors
     has_factorial: bool = False  # calls `lgamma`, `lchoose` or their like
-    whose: frozenset[str] = frozenset()  # the parameters whose prior it may normalise, if it is a constant
+    normalises: frozenset[str] = frozenset()  # whose prior it may normalise, if it is a constant
 
 
 class Node:
     """`function(*args)`. Equal expressions are one object, so they compare and hash by identity."""
 
-    __slots__ = ("__weakref__", "args", "few", "function", "marks")
-    few: frozenset[Unit] | None  # the units that it depends on, unless they are many
-    marks: int
+    __slots__ = ("__weakref__", "args", "flags", "function", "units")
+    units: frozenset[Unit] | None  # that it depends on, or None if they are many
+    flags: int
 
-    def __init__(self, function: Callable[..., Value], args: tuple[Any, ...], marks: int = 0) -> None:
+    def __init__(self, function: Callable[..., Value], args: tuple[Any, ...], flags: int = 0) -> None:
         self.function = function
         self.args = args
-        few: frozenset[Unit] | None = frozenset(args[:1]) if function is entry else _NONE
+        units: frozenset[Unit] | None = frozenset(args[:1]) if function is entry else _NONE
         for argument in args:
             if type(argument) is Node:
-                marks |= argument.marks
-                if few is None or argument.few is None or len(few) > _FEW:
-                    few = None
-                elif not argument.few <= few:
-                    few = few | argument.few if few else argument.few
-        self.few = few
-        self.marks = marks
+                flags |= argument.flags
+                if units is None or argument.units is None or len(units) > _FEW:
+                    units = None
+                elif not argument.units <= units:
+                    units = units | argument.units if units else argument.units
+        self.units = units
+        self.flags = flags
 
     # These let NumPy's sums and matrix products work on arrays of nodes.
     def __add__(self, other: Value) -> Value:
@@ -124,10 +124,10 @@ def total(*values: Value) -> Value:
 _nodes: weakref.WeakValueDictionary[tuple[Any, ...], Node] = weakref.WeakValueDictionary()
 
 
-def node(function: Callable[..., Value], *args: Any, marks: int = 0) -> Node:
+def node(function: Callable[..., Value], *args: Any, flags: int = 0) -> Node:
     found = _nodes.get((function, args))
     if found is None:
-        found = _nodes[function, args] = Node(function, args, marks)
+        found = _nodes[function, args] = Node(function, args, flags)
     return found
 
 
@@ -201,11 +201,11 @@ def walk(values: Iterable[Value], enter: Callable[[Node], Any] = bool) -> Iterat
 def units(*values: Value) -> frozenset[Unit]:
     """What the values depend on."""
     nodes = [value for value in values if type(value) is Node]
-    if len(nodes) == 1 and nodes[0].few is not None:
-        return nodes[0].few
-    if any(each.few is None for each in nodes):
-        nodes = list(walk(nodes, lambda each: each.few is None))
-    return frozenset().union(*(each.few for each in nodes if each.few))
+    if len(nodes) == 1 and nodes[0].units is not None:
+        return nodes[0].units
+    if any(each.units is None for each in nodes):
+        nodes = list(walk(nodes, lambda each: each.units is None))
+    return frozenset().union(*(each.units for each in nodes if each.units))
 
 
 def evaluate(
@@ -216,7 +216,7 @@ def evaluate(
     """The value when `leaf` gives those of the parameters: numbers, arrays of numbers, or other nodes."""
     if type(value) is not Node:
         return value
-    if value.marks & UNKNOWN:
+    if value.flags & UNKNOWN:
         return math.nan
     found: dict[Node, Value] = {}
     for each in walk([value]):
@@ -257,7 +257,7 @@ def plain(value: Value) -> Value:
     """A scalar without its labels, and as a number if it depends on nothing unknown."""
     while is_call(value, at_site):
         value = value.args[0]
-    constant = type(value) is Node and value.few == frozenset() and not value.marks & UNKNOWN
+    constant = type(value) is Node and value.units == frozenset() and not value.flags & UNKNOWN
     return evaluate(value) if constant else value
 
 

@@ -23,7 +23,7 @@ class Expression:
     number (value), variable (name), index (base, indices), range (from, and perhaps to), choice (test, yes,
     no), builtin and function (name; arguments), density and cdf (name; variate, arguments), truncated
     (density, lower, upper). `slicing` adds likelihood (names of the data), formula (names of
-    the parameters) and site (a Site; the summand); `requirements` and `observing` add one each.
+    the parameters) and site (a Site; the summand); `requirements` and `variates` add one each.
     """
 
     kind: str

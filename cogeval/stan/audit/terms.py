@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from cogeval.stan.audit.conditions import Extremes
+from cogeval.stan.audit.conditions import Zeros
 from cogeval.stan.audit.distributions import Family
 from cogeval.stan.audit.joints import Joint
 from cogeval.stan.audit.symbols import (
     DENSITY,
     FROM_DATA,
-    OBSERVED,
+    LIKELIHOOD,
     Node,
     Site,
     Unit,
@@ -42,7 +42,7 @@ class Term:
     role: Role
     owner: Unit | None = None  # whose prior it is part of, where that is plain
     subjects: frozenset[Unit] = frozenset()  # what it may be a density of
-    is_live: bool = True
+    is_pending: bool = True
 
 
 def summed(terms: Iterable[Term]) -> Value:
@@ -66,11 +66,11 @@ def _relabel(label: _Label, wrapper: Node) -> _Label:
 
 def _subjects(value: Node) -> frozenset[Unit]:
     """The variates of the densities in a term, or all its parameters if it has no density."""
-    if not value.marks & DENSITY:
+    if not value.flags & DENSITY:
         return units(value)
     if type(value.function) is Family:
         return units(value.args[0])
-    inner = walk([value], lambda each: each.marks & DENSITY)
+    inner = walk([value], lambda each: each.flags & DENSITY)
     variates = [
         each.args[each.function is in_density]
         for each in inner
@@ -80,13 +80,13 @@ def _subjects(value: Node) -> frozenset[Unit]:
 
 
 def _summands(target: list[Value]) -> Iterator[tuple[Value, float, _Label]]:
-    """Without the constraints, which are measured apart, unless one is the edge of a density's support."""
-    extremes, parts = Extremes(), (part for value in target for part, *_ in summands(value))
+    """Without the constraints, which are measured apart, unless one ends a density's support."""
+    zeros, parts = Zeros(), (part for value in target for part, *_ in summands(value))
     stated = {part.args[0] for part in parts if type(part) is Node and type(part.function) is Family}
 
-    def is_edge(part: Node, label: _Label) -> bool:
+    def ends_support(part: Node, label: _Label) -> bool:
         unit, *others = units(part)
-        if others or unit.constraint or unit.siblings or label.from_data or part.marks & FROM_DATA:
+        if others or unit.constraint or unit.siblings or label.from_data or part.flags & FROM_DATA:
             return False
         return unit.entries not in stated and (unit.lower == -math.inf or unit.upper == math.inf)
 
@@ -94,8 +94,8 @@ def _summands(target: list[Value]) -> Iterator[tuple[Value, float, _Label]]:
     while stack:
         value, factor, outer = stack.pop()
         for part, weight, label in summands(value, outer, _relabel):
-            allowed = part if label.variate is not None or not units(part) else extremes.where_allowed(part)
-            if allowed is part or is_edge(part, label):
+            allowed = part if label.variate is not None or not units(part) else zeros.where_allowed(part)
+            if allowed is part or ends_support(part, label):
                 yield part, factor * weight, label
             else:
                 stack.append((allowed, factor * weight, label))
@@ -106,10 +106,10 @@ def split(target: Iterable[Value]) -> tuple[list[Term], dict[Site, float]]:
     weights: dict[tuple[Value, bool, Node | None], Term] = {}
     constants: dict[Site, float] = defaultdict(float)
     for part, weight, label in _summands(list(target)):
-        marks = part.marks if type(part) is Node else 0
-        if marks & OBSERVED and not marks & DENSITY:
+        flags = part.flags if type(part) is Node else 0
+        if flags & LIKELIHOOD and not flags & DENSITY:
             continue
-        from_data = label.from_data or bool(marks & (FROM_DATA | OBSERVED))
+        from_data = label.from_data or bool(flags & (FROM_DATA | LIKELIHOOD))
         if label.variate is None and not units(part):
             constants[label.site] += weight * evaluate(part)
         elif found := weights.get(key := (part, from_data, label.variate)):

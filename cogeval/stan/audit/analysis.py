@@ -1,4 +1,4 @@
-"""The runs of one program with one set of data, and what they show together."""
+"""The three runs of one program with one set of data, and what they show together."""
 
 import functools
 import math
@@ -18,11 +18,10 @@ from cogeval.stan.audit.dependence import Dependence
 from cogeval.stan.audit.elimination import Elimination, is_density
 from cogeval.stan.audit.flow import Roles
 from cogeval.stan.audit.interpreter import Interpreter
-from cogeval.stan.audit.observing import Variates
+from cogeval.stan.audit.observations import observe
 from cogeval.stan.audit.parameters import bounds_of
 from cogeval.stan.audit.prior import ProgramPrior
-from cogeval.stan.audit.record import observe
-from cogeval.stan.audit.requirements import Rejections, Requirements
+from cogeval.stan.audit.requirements import RejectionRun, Requirements
 from cogeval.stan.audit.sampling import Sampler, sampler
 from cogeval.stan.audit.sentences import listing
 from cogeval.stan.audit.shares import independent_parts, is_unconditional, log_share
@@ -30,6 +29,7 @@ from cogeval.stan.audit.slicing import prior_part
 from cogeval.stan.audit.symbols import DENSITY, Batch, Unit, Value, apply, total
 from cogeval.stan.audit.syntax import Tree, UnreadableError
 from cogeval.stan.audit.terms import Role, Term, split, summed
+from cogeval.stan.audit.variates import Variates
 
 
 class Structure:
@@ -45,11 +45,15 @@ class Structure:
 _structure = functools.lru_cache(maxsize=32)(Structure)
 
 
-class Reading:
+class Analysis:
     def __init__(
-        self, tree: Tree, data: Mapping[str, Any], improper: Sequence[str], switched: Mapping[str, Any] | None
+        self,
+        tree: Tree,
+        data: Mapping[str, Any],
+        improper: Sequence[str],
+        prior_data: Mapping[str, Any] | None,
     ) -> None:
-        self.data, self.switched = data, switched
+        self.data, self.prior_data = data, prior_data
         self.structure = structure = _structure(tree)
         self.roles, self.censored = structure.roles, structure.censored
         self.dependence = dependence = Dependence(self.roles, data)
@@ -58,13 +62,13 @@ class Reading:
             raise UnreadableError(failure)
         terms, self.constants = split(run.target)
         self.declared = bounds_of(run.units)
-        if switched is None:
-            self.release_bounds(terms)
-        elif switched is not data:
-            self.check_switched(terms, switched)
+        if prior_data is None:
+            self.drop_observed_bounds(terms)
+        elif prior_data is not data:
+            self.check_prior_data(terms, prior_data)
         has_likelihood = bool(described(run.target))
         self.elimination = Elimination(
-            run.units, terms, improper, self.censored, has_likelihood, lenient=switched is not None
+            run.units, terms, improper, self.censored, has_likelihood, lenient=prior_data is not None
         )
         self.bounds = bounds_of(run.units)
         self.sampler = sampler(self.elimination, self.bounds)
@@ -84,7 +88,7 @@ class Reading:
                 is_plain = self.dependence.is_plain(declared)
                 yield from ((unit, sides, is_plain) for unit in self.run.units if unit.name == declared.name)
 
-    def release_bounds(self, terms: list[Term]) -> None:
+    def drop_observed_bounds(self, terms: list[Term]) -> None:
         """A stated prior is the same with a bound such as `upper=min(rt)` as without."""
         stated = {unit for term in terms if term.role is Role.PRIOR for unit in term.subjects}
         for unit, (lower, upper), is_plain in self.bounded_by_observations():
@@ -97,8 +101,8 @@ class Reading:
             unit for unit, *_ in self.bounded_by_observations() if self.bounds[unit] == self.declared[unit]
         ]
         found = dict.fromkeys([*(unit.name for unit in bounded), *sorted(self.dependence.stated())], "set")
-        if self.switched and any(
-            content_hash(self.data[name]) != content_hash(self.switched[name])
+        if self.prior_data and any(
+            content_hash(self.data[name]) != content_hash(self.prior_data[name])
             for name in self.dependence.observed.intersection(self.data)
         ):
             found = {}  # the prior's mass is then estimated without them
@@ -106,22 +110,22 @@ class Reading:
         present = {unit.name for unit in self.run.units} - self.censored
         return {name: f"{how} by the observations" for name, how in found.items() if name in present}
 
-    def check_switched(self, terms: list[Term], switched: Mapping[str, Any]) -> None:
+    def check_prior_data(self, terms: list[Term], prior_data: Mapping[str, Any]) -> None:
         """The run with the likelihood off must have the same parameters and the same prior."""
-        alone = Interpreter(self.run.tree, switched)
+        alone = Interpreter(self.run.tree, prior_data)
         if alone.attempt():
             return
         for name, value in self.run.parameters.items():
             if (sizes := (np.size(value), np.size(alone.parameters[name])))[0] != sizes[1]:
                 raise InputError(sentences.other_parameters(name, *sizes))
-        if remaining := observe(self.structure.variates, switched, alone)[0]:
+        if remaining := observe(self.structure.variates, prior_data, alone)[0]:
             raise InputError(
                 f"With prior_data the program still has a likelihood for {', '.join(remaining)}."
             )
-        shared = Interpreter(self.run.tree, switched, self.run.parameters)
+        shared = Interpreter(self.run.tree, prior_data, self.run.parameters)
         kept = set() if shared.attempt() else {term.node for term in split(shared.target)[0]}
         for term in terms if kept else ():
-            if term.role is Role.PRIOR and term.node.marks == DENSITY and term.node not in kept:
+            if term.role is Role.PRIOR and term.node.flags == DENSITY and term.node not in kept:
                 raise InputError(
                     f"prior_data changes the prior `{term.site.text}`. Switch only the likelihood off."
                 )
@@ -129,10 +133,10 @@ class Reading:
     def shares(self, tolerance: float, seed: int) -> dict[Region, Estimate]:
         """The log share of the prior that each independent part of its constraints leaves."""
         region = self.constraints.prior
-        if self.switched is self.data:  # the run with the likelihood off, whose mass the caller estimates
+        if self.prior_data is self.data:  # the run with the likelihood off, whose mass the caller estimates
             return {}
-        if self.switched is not None:
-            return self.shares_beyond(region, self.switched, tolerance, seed)
+        if self.prior_data is not None:
+            return self.likelihood_shares(region, self.prior_data, tolerance, seed)
         parts, found = list(independent_parts(region, self.sampler)), {}
         for number, part in enumerate(parts):
             own = self.sampler.ancestry(part.units)
@@ -146,11 +150,11 @@ class Reading:
             found[part] = log_share(part, own, own.log_weight, precision, derive_seed(seed, "share", number))
         return found
 
-    def shares_beyond(
-        self, region: Region, switched: Mapping[str, Any], tolerance: float, seed: int
+    def likelihood_shares(
+        self, region: Region, prior_data: Mapping[str, Any], tolerance: float, seed: int
     ) -> dict[Region, Estimate]:
         """An argument's range is a constraint that goes when the likelihood is switched off."""
-        kept = Rejections(self.structure.requirements.tree, switched, self.run.parameters).region
+        kept = RejectionRun(self.structure.requirements.tree, prior_data, self.run.parameters).region
         rest = region.part(clause for clause in region.causes if clause not in kept)
         if not rest.causes:
             return {}
@@ -166,7 +170,7 @@ class Reading:
         yield from self.constraints.doubts
         found, flow = self.elimination, self.roles.plain
         twice = {unit.name for unit in found.priors if any(map(is_density, found.formulas[unit]))}
-        for call in () if found.has_likelihood or found.has_formula or self.switched else self.roles.priors:
+        for call in () if found.has_likelihood or found.has_formula or self.prior_data else self.roles.priors:
             if flow.parameters(call.args[0]) & twice and flow.data(*call.args[1:]):
                 yield f"`{call}` may be a second prior. If it is the likelihood, put the data before the `~`."
 

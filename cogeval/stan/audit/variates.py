@@ -13,8 +13,8 @@ from cogeval.stan.audit.flow import Roles, named
 from cogeval.stan.audit.interpreter import Interpreter
 from cogeval.stan.audit.slicing import backward_slice
 from cogeval.stan.audit.symbols import (
+    LIKELIHOOD,
     OBSERVED,
-    SEEN,
     UNKNOWN,
     Node,
     Value,
@@ -49,12 +49,12 @@ def described(variate: Value, suffix: str) -> float:
 def leaves_of(value: Value) -> list[Node]:
     """None for a long chain, such as a running total."""
     budget = itertools.count(_MOST_NODES, -1)
-    found = list(walk([value], lambda each: each.marks & SEEN and next(budget) > 0))
+    found = list(walk([value], lambda each: each.flags & OBSERVED and next(budget) > 0))
     return [each for each in found if each.function is observation] if next(budget) > 0 else []
 
 
-def is_seen(value: Value) -> bool:
-    return type(value) is Node and bool(value.marks & SEEN)
+def is_observed(value: Value) -> bool:
+    return type(value) is Node and bool(value.flags & OBSERVED)
 
 
 class Variates:
@@ -100,26 +100,26 @@ class Variates:
         return own and all(part in self.roles.likelihoods for part in inner)
 
 
-class Observer(Interpreter):
+class VariateRun(Interpreter):
     def __init__(self, variates: Variates, data: Mapping[str, Any], parameters: Mapping[str, Value]) -> None:
         super().__init__(variates.tree, data, parameters, most_steps=_MOST_STEPS)
         self.variates, self.roles = variates, variates.roles
         self.counter, self.formulas_read = itertools.count(), 0
         self.summands: dict[Statement, list[Value]] = defaultdict(list)
         self.calls: set[Expression] = set()
-        self.asked: list[Node] = []  # tests of observations, whose branch is their likelihood
+        self.tested: list[Node] = []  # tests of observations, whose branch is their likelihood
         self.attempt()
 
     def given(self, name: str, value: Value) -> Value:
         if name not in self.variates.symbolic:
             return value
         if name in self.variates.whole and np.size(value):
-            return Node(observation, (np.ravel(value), name, np.arange(np.size(value))), SEEN)
-        leaves = [Node(observation, (each, name, k), SEEN) for k, each in enumerate(elements(value))]
+            return Node(observation, (np.ravel(value), name, np.arange(np.size(value))), OBSERVED)
+        leaves = [Node(observation, (each, name, k), OBSERVED) for k, each in enumerate(elements(value))]
         return np.array(leaves).reshape(np.shape(value))[()] if leaves else value
 
     def derived(self, value: Value) -> Value:
-        return np.frompyfunc(lambda x: Node(observation, (x, "", next(self.counter)), SEEN), 1, 1)(value)
+        return np.frompyfunc(lambda x: Node(observation, (x, "", next(self.counter)), OBSERVED), 1, 1)(value)
 
     def _builtin(self, expression: Expression) -> Value:
         if expression.name in ("And", "Or") or expression.name.endswith(ADDS_TO_TARGET):
@@ -128,10 +128,10 @@ class Observer(Interpreter):
         reduces = expression.name in _REDUCTIONS and len(args) == 1
         if not reduces:
             value = self.applied(expression, args)
-            if type(value) is not Node or not value.marks & UNKNOWN:
+            if type(value) is not Node or not value.flags & UNKNOWN:
                 return value
         parts = [part for argument in args for part in elements(argument)]
-        if not any(map(is_seen, parts)) or any(type(plain(part)) is Node for part in parts):
+        if not any(map(is_observed, parts)) or any(type(plain(part)) is Node for part in parts):
             return self.applied(expression, args)
         numbers = [np.reshape(list(map(plain, elements(a))), np.shape(a))[()] for a in args]
         value = self.applied(expression, numbers)
@@ -143,16 +143,19 @@ class Observer(Interpreter):
 
     def branch(self, test: Expression, run: Any) -> Any:
         """A hurdle model gives an observation its probability by branching on it."""
-        asked = [
-            each for part in test.walk() if part.kind in ("index", "variable") for each in self.peek(part)
+        tested = [
+            each
+            for part in test.walk()
+            if part.kind in ("index", "variable")
+            for each in self.observations_in(part)
         ]
         before = self.formulas_read
         result = run()
         if self.formulas_read > before:
-            self.asked += asked
+            self.tested += tested
         return result
 
-    def peek(self, part: Expression) -> list[Node]:
+    def observations_in(self, part: Expression) -> list[Node]:
         if part.type not in ("UInt", "UReal") or not self.variates.symbolic & self.roles.plain.data(part):
             return []
         try:
@@ -181,15 +184,17 @@ class Observer(Interpreter):
         called, before = expression.name, self.formulas_read
         variates = elements(self.value(expression.args[0]))
         self.formulas_read = before
-        if self.roles.is_likelihood(called) and not any(map(is_seen, variates)):
+        if self.roles.is_likelihood(called) and not any(map(is_observed, variates)):
             if called.kind == "cdf" or not self.roles.described(called):  # such as a limit of censoring
                 self.formulas_read += 1
-                return node(described, 0.0, "cdf", marks=OBSERVED | UNKNOWN)
+                return node(described, 0.0, "cdf", flags=LIKELIHOOD | UNKNOWN)
             if Node in map(type, variates):
                 raise UnreadableError(f"the variate of `{called}` is not known")
-            variates = [node(observation, x, "", (called, k), marks=SEEN) for k, x in enumerate(variates)]
+            variates = [node(observation, x, "", (called, k), flags=OBSERVED) for k, x in enumerate(variates)]
         found = [
-            node(described, x, called.name[-3:], marks=OBSERVED | UNKNOWN) for x in variates if is_seen(x)
+            node(described, x, called.name[-3:], flags=LIKELIHOOD | UNKNOWN)
+            for x in variates
+            if is_observed(x)
         ]
         if found:
             self.calls.add(called)

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from cogeval.networks.panel import Panel, normalised
 from cogeval.prediction.trials import Mirror
 
-MAX_VOTERS = 200  # beyond this many training people a sample stands for them, which keeps the cost linear
+MAX_NEIGHBOURS = 200  # beyond this many training people a sample stands for them, which keeps the cost linear
 PSEUDOCOUNT = 3.0
 SLOPE_PRECISION, TRAIT_PRECISION = 4.0, 1.0
 TINY = 1e-6
@@ -31,8 +31,8 @@ class Rates(NamedTuple):
         return normalised(self.counts * offered + PSEUDOCOUNT * prior)
 
 
-class Crowd:
-    """Response rates, and for each voter their responses and latent traits."""
+class Peers:
+    """Response rates, and each neighbour's responses and latent traits."""
 
     def __init__(self, known: Panel, people: np.ndarray, rng: np.random.Generator) -> None:
         shape, design = known.shape, known.design
@@ -41,24 +41,26 @@ class Crowd:
         self.direction = np.sign(self.mirror.option - np.arange(shape.options)).astype(np.float32)
         cues = np.zeros((shape.tasks, shape.options, 0)) if design.cues is None else design.cues
         self.cues = cues.astype(np.float32)
-        self._chosen, self._offered = known.totals(known.chosen), known.totals(known.offered)
+        self._all_chosen, self._all_offered = known.totals(known.chosen), known.totals(known.offered)
         self.distance = self._smoother = None
         if design.features is not None:
             self.distance = _relative(cdist(known.inputs, known.inputs, "sqeuclidean"))
-            self._smoother = _from_other_tasks(self.distance, self._chosen.sum(axis=1))
-        root = np.sqrt(normalised(self._chosen + TINY))
+            self._smoother = _from_other_tasks(self.distance, self._all_chosen.sum(axis=1))
+        root = np.sqrt(normalised(self._all_chosen + TINY))
         self.typical_gap = max(float(np.median(1 - root @ root.T)), 0.01)
-        self.voters = np.sort(rng.permutation(people)[:MAX_VOTERS])
-        chosen, offered = (known.by_task(values, self.voters) for values in (known.chosen, known.offered))
-        self.slope, tilt = self._traits(chosen, offered)
-        # Task, option, voter: a person's trials then pick whole blocks.
-        self.votes, self.ballots, self.tilt = (a.transpose(1, 2, 0).copy() for a in (chosen, offered, tilt))
+        self.neighbours = np.sort(rng.permutation(people)[:MAX_NEIGHBOURS])
+        chosen, offered = (known.by_task(values, self.neighbours) for values in (known.chosen, known.offered))
+        self.slope, shift = self._traits(chosen, offered)
+        # Task, option, neighbour: a person's trials then pick whole blocks.
+        self.chosen, self.offered, self.shift = (
+            a.transpose(1, 2, 0).copy() for a in (chosen, offered, shift)
+        )
 
     def rates(self, person: int) -> Rates:
         """For each task, among everybody else."""
         known, own = self.known, np.array([person])
-        chosen = self._chosen - known.by_task(known.chosen, own)[0]
-        offered = self._offered - known.by_task(known.offered, own)[0]
+        chosen = self._all_chosen - known.by_task(known.chosen, own)[0]
+        offered = self._all_offered - known.by_task(known.offered, own)[0]
         trials = chosen.sum(axis=1, keepdims=True)
         counts = trials * normalised(chosen / np.maximum(offered, 1))  # as if every option had been on offer
         guess = np.tile(normalised((chosen.sum(axis=0) + 1) / (offered.sum(axis=0) + 2)), (len(counts), 1))
@@ -69,32 +71,32 @@ class Crowd:
         return Rates(counts, guess, mirrored)
 
     def _traits(self, chosen: np.ndarray, offered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each voter's most probable logits, as a slope on the others' log proportions and a tilt.
+        """Each neighbour's MAP logits, as a slope on the others' log proportions and a shift.
 
-        The tilt is a liking for each option plus a weight on each cue.
+        The shift is a bias for each option plus a weight on each cue.
         """
-        voters, tasks, options = chosen.shape
+        count, tasks, options = chosen.shape
         shown = np.sign(offered)
-        usual = [self.rates(voter).proportions(row) for voter, row in zip(self.voters, shown, strict=True)]
+        usual = [self.rates(one).proportions(row) for one, row in zip(self.neighbours, shown, strict=True)]
         logs, trials = np.log(np.array(usual) + TINY), chosen.sum(axis=2, keepdims=True)
         direction = np.broadcast_to(self.direction[:, None], (tasks, options, 1))
         cues = np.concatenate([self.cues, direction], axis=2).reshape(tasks * options, -1)
         precision = np.r_[SLOPE_PRECISION, np.full(options + cues.shape[1], TRAIT_PRECISION)]
 
         def unpacked(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            slope, liking, weight = np.split(flat.reshape(voters, -1).astype(np.float32), [1, 1 + options], 1)
-            return 1 + slope[:, 0], liking[:, None] + (weight @ cues.T).reshape(chosen.shape)
+            slope, bias, weight = np.split(flat.reshape(count, -1).astype(np.float32), [1, 1 + options], 1)
+            return 1 + slope[:, 0], bias[:, None] + (weight @ cues.T).reshape(chosen.shape)
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            slope, tilt = unpacked(flat)
-            given = normalised(shown * np.exp(np.clip(slope[:, None, None] * logs + tilt, -30, 30)))
+            slope, shift = unpacked(flat)
+            given = normalised(shown * np.exp(np.clip(slope[:, None, None] * logs + shift, -30, 30)))
             excess = trials * given - chosen
-            parts = [(excess * logs).sum(axis=(1, 2)), excess.sum(axis=1), excess.reshape(voters, -1) @ cues]
-            pull = (precision * flat.reshape(voters, -1)).ravel()
+            parts = [(excess * logs).sum(axis=(1, 2)), excess.sum(axis=1), excess.reshape(count, -1) @ cues]
+            pull = (precision * flat.reshape(count, -1)).ravel()
             fit = (chosen * np.log(given + 1e-30)).sum(dtype=float)
             return pull @ flat / 2 - fit, np.column_stack(parts).ravel() + pull
 
-        start = np.zeros(voters * len(precision))
+        start = np.zeros(count * len(precision))
         return unpacked(minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x)
 
 

@@ -12,11 +12,10 @@ from cogeval.evidence.observations import Observations
 from cogeval.stan.audit.constants import subsets
 from cogeval.stan.audit.flow import BINOMIALS, family
 from cogeval.stan.audit.interpreter import Interpreter
-from cogeval.stan.audit.observing import Observer, Variates, described, is_seen, leaves_of, observation
-from cogeval.stan.audit.parameters import USUAL, Points, bounds_of
+from cogeval.stan.audit.parameters import TEST_POINTS, Points, bounds_of
 from cogeval.stan.audit.symbols import (
+    LIKELIHOOD,
     OBSERVED,
-    SEEN,
     UNKNOWN,
     Node,
     Value,
@@ -31,6 +30,7 @@ from cogeval.stan.audit.symbols import (
     walk,
 )
 from cogeval.stan.audit.syntax import Statement, UnreadableError
+from cogeval.stan.audit.variates import VariateRun, Variates, described, is_observed, leaves_of, observation
 
 _MOST_REPEATS = 10_000
 
@@ -42,11 +42,11 @@ def observe(
     roles = variates.roles
     if not variates.symbolic:
         return (), None
-    run = Observer(variates, data, program.parameters)
+    run = VariateRun(variates, data, program.parameters)
     try:
         if run.failure:
             raise UnreadableError(run.failure)
-        return _Record(run, Points(bounds_of(program.units), USUAL[..., 0])).result()
+        return _Description(run, Points(bounds_of(program.units), TEST_POINTS[..., 0])).result()
     except UnreadableError:
         names = sorted(name for name in roles.outcomes if _size(data.get(name)))
         if not names or roles.residuals - roles.outcomes:
@@ -67,27 +67,29 @@ def _digests(variables: Mapping[str, Any]) -> dict[str, str]:
     return {name: _digest(values) for name, values in variables.items()}
 
 
-class _Record:
-    def __init__(self, run: Observer, points: Points) -> None:
+class _Description:
+    def __init__(self, run: VariateRun, points: Points) -> None:
         self.run, self.data, self.points = run, run.data, points
         self.slope = functools.cache(self._slope)
         added = [value for values in run.summands.values() for value in values]
-        reached = walk(added, lambda each: each.marks & OBSERVED)
-        mentions = dict.fromkeys(each.args for each in reached if each.function is described)
+        reached = walk(added, lambda each: each.flags & LIKELIHOOD)
+        stated = dict.fromkeys(each.args for each in reached if each.function is described)
         self.uses: dict[Node, dict[Node, bool]] = defaultdict(dict)  # each observation's variates
-        for variate, suffix in mentions:
-            if is_seen(variate):
+        for variate, suffix in stated:
+            if is_observed(variate):
                 uses = self.uses[self.source(variate, suffix == "pdf")]
                 uses[variate] = uses.get(variate, False) or suffix == "pdf"
-        self.is_race = any((variate, "pdf") in mentions for variate, suffix in mentions if suffix == "cdf")
+        self.is_race = any((variate, "pdf") in stated for variate, suffix in stated if suffix == "cdf")
         self.weights: dict[Value, float] = defaultdict(float)  # of the variates whose densities are summands
         for part, weight, _ in summands(apply(total, *added)):
             if is_call(part, described) and part.args[1] != "cdf":
                 self.weights[part.args[0]] += weight
-            elif is_seen(part) and units(part) and not part.marks & OBSERVED:  # a probability as a formula
-                run.asked += [leaf for leaf in leaves_of(part) if leaf.args[1]]
-        self.coarsen()
-        for leaf in run.asked:
+            elif (
+                is_observed(part) and units(part) and not part.flags & LIKELIHOOD
+            ):  # a probability as a formula
+                run.tested += [leaf for leaf in leaves_of(part) if leaf.args[1]]
+        self.separate_lossy()
+        for leaf in run.tested:
             self.uses[leaf].setdefault(leaf, False)
 
     def source(self, variate: Node, is_density: bool) -> Node:
@@ -103,7 +105,7 @@ class _Record:
     def as_given(self, variate: Node) -> Node:
         if type(value := plain(variate)) is Node:
             raise UnreadableError("a variate is made of parameters and several observations")
-        return node(observation, value, "", (variate,), marks=SEEN)
+        return node(observation, value, "", (variate,), flags=OBSERVED)
 
     def _slope(self, variate: Node, leaf: Node) -> Value:
         if variate is leaf or (not leaf.args[1] and leaf.args[2] == (variate,)):
@@ -115,7 +117,7 @@ class _Record:
     def at(self, value: Value, changed: Mapping[Node, float]) -> Value:
         return np.ravel(evaluate(value, self.points.leaf, changed))
 
-    def coarsen(self) -> None:
+    def separate_lossy(self) -> None:
         """A transform that loses information, such as `y > 3` or `abs(y)`, makes other data."""
         variables: dict[tuple[str, bool], list[tuple[Node, Node]]] = defaultdict(list)
         for leaf, uses in self.uses.items():
@@ -147,8 +149,8 @@ class _Record:
         parts: dict[tuple[Statement, bool, bool], Value] = defaultdict(float)
         for statement, values in self.run.summands.items():
             for part, weight, _ in summands(apply(total, *values)):
-                if type(part) is not Node or not part.marks & (OBSERVED | UNKNOWN):
-                    parts[statement, is_seen(part), bool(units(part))] += weight * self.at(part, {})
+                if type(part) is not Node or not part.flags & (LIKELIHOOD | UNKNOWN):
+                    parts[statement, is_observed(part), bool(units(part))] += weight * self.at(part, {})
         if any(np.abs(needed - sum(chosen)).max() < tolerance for chosen in subsets(list(parts.values()))):
             return "0"
         missing = needed - sum(value for (_, seen, _), value in parts.items() if seen)
