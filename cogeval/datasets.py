@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +44,9 @@ def nosofsky1989(condition: str | None = None) -> Any:
     >>> import cogeval as ce
     >>> data = ce.datasets.nosofsky1989("angle")
     """
-    return import_module("cogeval.gcm.published").nosofsky1989(condition)
+    from cogeval.gcm import published
+
+    return published.nosofsky1989(condition)
 
 
 def ragni2016() -> Trials:

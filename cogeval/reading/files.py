@@ -19,8 +19,6 @@ from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash, file_hash
 from cogeval.reading.table import Table, cell_text, header_key
 
-__all__ = ["Table", "read_table", "read_text"]
-
 SEPARATORS = (",", ";", "\t", "|")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 HEAD = 100  # the header is among this many first rows

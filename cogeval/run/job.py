@@ -86,7 +86,7 @@ class Job:
 
 
 def attempt(function: Callable[[Any], Any], item: Any) -> Outcome:
-    """A failure is held back until the items that are under way have been saved."""
+    """A failure is returned, so that it is raised only once the running items are saved."""
     try:
         return function(item), None
     except Exception as error:

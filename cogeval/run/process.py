@@ -1,4 +1,4 @@
-"""A worker process, spoken to through its standard input and output.
+"""A worker process, which gets its tasks through its standard input and output.
 
 The pools of multiprocessing and loky need named semaphores, which they report as leaked whenever R exits or
 a run is killed. A pipe needs no cleaning up, and its closing tells the worker that its parent has gone.

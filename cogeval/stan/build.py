@@ -1,7 +1,5 @@
 """Compile a program once, into a cache keyed by source and toolchain that processes can share."""
 
-import hashlib
-import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cogeval.core.errors import SetupError
+from cogeval.core.hashing import file_hash
 from cogeval.core.paths import cache_dir
 from cogeval.run.progress import say
 from cogeval.stan.program import Program, run_stanc
@@ -29,7 +28,7 @@ class Executables:
 def build(program: Program) -> Executables:
     toolchain = find_toolchain()
     root = cache_dir() / "stan" / toolchain.key
-    version = hashlib.sha256(BRIDGE.read_bytes()).hexdigest()[:8]
+    version = file_hash(BRIDGE)[:8]
     folder = root / f"{program.hash[:24]}-{version}"
     built = Executables(folder / f"sampler{EXE}", folder / f"density{EXE}")
 
@@ -83,14 +82,7 @@ def _bridge_object(toolchain: Toolchain, folder: Path) -> Path:
 
 
 def _run(toolchain: Toolchain, *command: str | Path) -> None:
-    answer = subprocess.run(
-        command,
-        cwd=toolchain.home,
-        env=toolchain.environment,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    answer = toolchain.run(command, toolchain.home)
     if answer.returncode:
         raise SetupError(
             f"The C++ compiler failed; `cogeval doctor` checks the set-up.\n{answer.stderr[-2000:]}"

@@ -51,7 +51,7 @@ class DensityServer:
         return self._widths[operation]
 
     def first_error(self) -> str:
-        """What the model last had to say for itself."""
+        """What the model wrote to standard error."""
         return self._log.read_text(errors="replace").strip()
 
     def errors(self, values: np.ndarray) -> dict[int, str]:

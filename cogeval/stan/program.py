@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import json
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,14 +19,7 @@ def run_stanc(path: Path, *options: str) -> str:
     toolchain = find_toolchain()
     # Run beside the file, since stanc splits include paths at commas.
     command = [str(toolchain.stanc), "--include-paths=.", *options, f"./{path.name}"]
-    answer = subprocess.run(
-        command,
-        cwd=path.parent,
-        env=toolchain.environment,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
+    answer = toolchain.run(command, path.parent)
     if answer.returncode:
         raise InputError(f"{path} is not a valid Stan program:\n{answer.stderr.strip()}")
     return answer.stdout
@@ -51,7 +43,7 @@ def read_program(path: Path | str) -> Program:
     source = path.read_bytes()
     included = _digest(path, _info(path, source, ""))
     # Described again for these includes, since an edit to one may declare other data or include more.
-    info = _info(path, source, included) if included else _info(path, source, "")
+    info = _info(path, source, included)
     return Program(path, hashlib.sha256(source + _digest(path, info).encode()).hexdigest(), info["inputs"])
 
 

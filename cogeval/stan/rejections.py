@@ -1,4 +1,4 @@
-"""Hold the reading of a program against Stan, which must reject the same draws of the prior."""
+"""Check the audit of a program against Stan, which must reject the same draws of the prior."""
 
 import math
 import re

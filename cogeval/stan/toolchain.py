@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +55,11 @@ class Toolchain:
     @property
     def environment(self) -> dict[str, str]:
         return _environment(self.prefix)
+
+    def run(self, command: Sequence[str | Path], folder: Path) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            command, cwd=folder, env=self.environment, capture_output=True, encoding="utf-8", errors="replace"
+        )
 
 
 def _environment(prefix: Path | None) -> dict[str, str]:

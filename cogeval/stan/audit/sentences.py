@@ -22,27 +22,21 @@ class RefusalError(Exception):
         self.unit = unit
 
 
-def _declare(unit: Unit) -> str:
-    return (
-        f'if every model to be compared has the same improper prior, declare it with improper=["{unit.name}"]'
+def _improper(unit: Unit, cause: str) -> RefusalError:
+    return RefusalError(
+        unit,
+        f"{cause}. Give it a proper prior; or, if every model to be compared has the same improper prior, "
+        f'declare it with improper=["{unit.name}"].',
     )
 
 
 def no_prior(unit: Unit, formula: Site | None) -> RefusalError:
     aside = f" (`{formula.text}` uses data, so it counts as the likelihood)" if formula else ""
-    return RefusalError(
-        unit,
-        f"is unbounded and has no prior{aside}, so the marginal likelihood is not defined. "
-        f"Give it a proper prior; or, {_declare(unit)}.",
-    )
+    return _improper(unit, f"is unbounded and has no prior{aside}, so the marginal likelihood is not defined")
 
 
 def divergent(unit: Unit, site: Site) -> RefusalError:
-    return RefusalError(
-        unit,
-        f"has an improper prior: with `{site.text}` its integral is infinite. "
-        f"Give it a proper prior; or, {_declare(unit)}.",
-    )
+    return _improper(unit, f"has an improper prior: with `{site.text}` its integral is infinite")
 
 
 def no_mass(unit: Unit) -> RefusalError:
