@@ -5,22 +5,23 @@ from typing import Any
 
 import pandas as pd
 
-from cogeval.api.estimation import Plan, named_models, read_settings
-from cogeval.core.arguments import as_choice, as_list, as_number, as_seed
+from cogeval.api.rivals import listed, with_data
+from cogeval.core.arguments import as_choice, as_int, as_list, as_number, as_seed
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash
-from cogeval.evidence.comparison import aligned, bayes_factor_table, comparison_tables, rivals, rows_of
+from cogeval.evidence.comparison import aligned, bayes_factor_table, comparison_tables
 from cogeval.evidence.methods import METHODS
 from cogeval.evidence.problem import Settings
 from cogeval.evidence.results import BayesFactor, Comparison, Evidence, Validation, estimate_columns
-from cogeval.evidence.validation import NOT_APPLICABLE, validation_table, verdict_table
+from cogeval.workflow.evidence import Rivals, joined_results
+from cogeval.workflow.running import Run
 
 
 def marginal_likelihood(
     model: Any,
     data: Any = None,
     *,
-    method: str = "bridge",
+    method: str | None = None,
     name: str | None = None,
     tolerance: float = Settings.tolerance,
     max_draws: int = Settings.max_draws,
@@ -70,11 +71,10 @@ def marginal_likelihood(
     ----------
     Meng, X.-L., & Wong, W. H. (1996). Statistica Sinica, 6, 831-860.
     """
-    as_choice(method, "method", METHODS)
-    plan = Plan(read_settings(tolerance, max_draws, chains), as_seed(seed))
-    plan.add(model, data, name, improper, prior_data, program)
-    (rows,) = plan.run([method], workers, executor)
-    return Evidence({"evidence": pd.DataFrame(rows)}, plan.record(method=method))
+    method, settings = as_method(method), _settings(tolerance, max_draws, chains)
+    models = with_data([(name, model)], data, improper=improper, prior_data=prior_data, program=program)
+    rivals = Rivals.of(models, settings, Run(as_seed(seed), workers, executor))
+    return Evidence({"evidence": rivals.evidence(method)[0]}, rivals.record(method))
 
 
 def bridge_sampler(
@@ -160,7 +160,7 @@ def bayes_factor(first: Evidence, second: Evidence, *, same_data: bool = False) 
     >>> ce.bayes_factor(free, equal).log_bf > 0
     True
     """
-    evidence, run = _joined([(None, first), (None, second)], same_data)
+    evidence, run = joined_results([(None, first), (None, second)], same_data)
     factors = bayes_factor_table(evidence, evidence["model"].iloc[-1])
     return BayesFactor({"bayes_factors": factors, "evidence": evidence}, run)
 
@@ -172,7 +172,7 @@ def compare(
     prior_probabilities: Any = None,
     baseline: str | None = None,
     same_data: bool = False,
-    method: str = "bridge",
+    method: str | None = None,
     tolerance: float = Settings.tolerance,
     max_draws: int = Settings.max_draws,
     chains: int = Settings.chains,
@@ -204,20 +204,20 @@ def compare(
     >>> ce.compare(models, ce.datasets.nosofsky1989("size"), method="grid").tidy()["model"].tolist()
     ['GCM', 'Prototype']
     """
-    named = named_models(models)
+    named = listed(models)
     if len(named) < 2:
         raise InputError("A comparison needs at least two models.")
     if any(isinstance(model, Evidence) for _, model in named):
-        evidence, run = _joined(named, same_data)
+        evidence, run = joined_results(named, same_data)
         names = list(evidence["model"].unique())
         baseline, priors = _baseline(baseline, names), _prior_probabilities(prior_probabilities, names)
     else:
-        as_choice(method, "method", METHODS)
-        settings = read_settings(tolerance, max_draws, chains)
-        plan, names = _plan(Plan(settings, as_seed(seed), same_data), named, data, improper, prior_data)
+        method, settings = as_method(method), _settings(tolerance, max_draws, chains)
+        models = with_data(named, data, improper=improper, prior_data=prior_data)
+        names = list(models)
         baseline, priors = _baseline(baseline, names), _prior_probabilities(prior_probabilities, names)
-        evidence = aligned([pd.DataFrame(rows) for rows in plan.run([method], workers, executor)])
-        run = plan.record(method=method)
+        rivals = Rivals.of(models, settings, Run(as_seed(seed), workers, executor), same_data)
+        evidence, run = aligned(rivals.evidence(method)), rivals.record(method)
     run["settings"].update(baseline=baseline, prior_probabilities=priors)
     return Comparison(comparison_tables(evidence, baseline, priors), run)
 
@@ -253,59 +253,24 @@ def validate(
     >>> result.tidy("verdict")["normalisation"].tolist()
     ['NumPy likelihood']
     """
-    chosen = list(dict.fromkeys(as_choice(one, "A method", METHODS) for one in as_list(methods) or METHODS))
-    settings = read_settings(tolerance, max_draws, chains)
-    plan, names = _plan(Plan(settings, as_seed(seed)), named_models(models), data, improper, prior_data)
-    baseline = _baseline(baseline, names)
-    found = plan.run(chosen, workers, executor, lenient=True)
-    rows = rows_of(aligned([pd.DataFrame(rows) for rows in found]))
-    evidence = pd.DataFrame(rows).drop(columns="independent")
-    tables = {"validation": validation_table(rows, baseline), "verdict": verdict_table(rows)}
-    tables["evidence"] = evidence[evidence["status"] != NOT_APPLICABLE]
-    factors = tables["validation"].query("quantity == 'log_bf' and status != @NOT_APPLICABLE")
-    if len(factors):
-        tables["bayes_factors"] = factors.drop(columns=["quantity", "reference", "z"]).rename(
-            columns={"estimate": "log_bf"}
-        )
-    return Validation(tables, plan.record(methods=chosen, baseline=baseline))
+    chosen = list(dict.fromkeys(as_choice(one, "A method", METHODS) for one in as_list(methods)))
+    settings = _settings(tolerance, max_draws, chains)
+    models = with_data(listed(models), data, improper=improper, prior_data=prior_data)
+    baseline = _baseline(baseline, list(models))
+    return Rivals.of(models, settings, Run(as_seed(seed), workers, executor)).validation(chosen, baseline)
 
 
-def _plan(
-    plan: Plan, named: list[tuple[str | None, Any]], data: Any, improper: Any, prior_data: Any
-) -> tuple[Plan, list[str]]:
-    """The plan with the rivals added, and their names; refused now if they could not be compared."""
-    for name, model in named:
-        plan.add(model, data, name, improper, prior_data)
-    names = [model[0][0].model for model in plan.models]
-    if not names or len(set(names)) < len(names):
-        raise InputError('Give each model a name of its own, as in {"Null": first, "Effect": second}.')
-    list(rivals(aligned([pd.DataFrame(rows) for rows in plan.outlines()])))
-    return plan, names
+def as_method(method: Any) -> str | None:
+    return None if method is None else as_choice(method, "method", METHODS)
 
 
-def _joined(named: list[tuple[str | None, Any]], same_data: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Finished results as one table and one run record."""
-    for _, result in named:
-        if not isinstance(result, Evidence):
-            raise InputError(
-                f"Expected a result of marginal_likelihood or bridge_sampler, not a {type(result).__name__}."
-            )
-    names = [name or result.tidy()["model"][0] for name, result in named]
-    names = [f"{name} ({k + 1})" if names.count(name) > 1 else name for k, name in enumerate(names)]
-    results = dict(zip(names, (result for _, result in named), strict=True))
-    runs = {name: result.run for name, result in results.items()}
-    seeds = {run["seed"] for run in runs.values()}
-    run = {
-        "seed": seeds.pop() if len(seeds) == 1 else None,
-        "settings": {"runs": {name: {"seed": run["seed"], **run["settings"]} for name, run in runs.items()}},
-        **{
-            key: {k: v for run in runs.values() for k, v in run.get(key, {}).items()}
-            for key in ("inputs", "software")
-        },
-        "notes": list(dict.fromkeys(note for run in runs.values() for note in run.get("notes", []))),
-    }
-    vouched = {"data_hash": None} if same_data else {}
-    return aligned([result.tidy().assign(model=name, **vouched) for name, result in results.items()]), run
+def _settings(tolerance: Any, max_draws: Any, chains: Any) -> Settings:
+    chains = as_int(chains, "chains", minimum=2, maximum=64)
+    return Settings(
+        as_number(tolerance, "tolerance", above=0),
+        as_int(max_draws, "max_draws", minimum=max(100, 25 * chains), maximum=10**7),
+        chains,
+    )
 
 
 def _baseline(baseline: str | None, names: list[str]) -> str:

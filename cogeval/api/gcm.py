@@ -1,34 +1,15 @@
-"""The GCM family's public functions: reading category data, and fitting models to it."""
+"""Reading category data, and the usual analysis of them."""
 
-from collections.abc import Iterable, Mapping
 from functools import partial
-from itertools import chain
 from typing import Any
 
-import pandas as pd
-
-from cogeval.api.gcm_design import as_models, model_recovery, quickest, record, sensitivity, simulate
-from cogeval.core.arguments import as_choice, as_int, as_seed
+from cogeval.core.arguments import as_seed
 from cogeval.core.result import Result
+from cogeval.gcm.arguments import OptimalAttention
 from cogeval.gcm.data import CategoryData
-from cogeval.gcm.model import GCM, OptimalAttention
-from cogeval.gcm.parameters import Task, joined
-from cogeval.gcm.reading import Columns, as_categories, read
-from cogeval.gcm.results import Fit, MaximumLikelihood
-from cogeval.run.parallel import run_tasks
-
-__all__ = [
-    "GCM",
-    "OptimalAttention",
-    "analyse",
-    "fit",
-    "model_recovery",
-    "read_categories",
-    "sensitivity",
-    "simulate",
-]
-
-MAX_DRAWS = 400_000  # over all chains
+from cogeval.gcm.model import GCM
+from cogeval.gcm.reading import Columns, read
+from cogeval.workflow.evidence import quickest
 
 
 def read_categories(
@@ -79,76 +60,6 @@ def read_categories(
     return read(source, columns, stimuli, None if name is None else str(name))
 
 
-def fit(
-    models: GCM | Mapping[str, GCM],
-    data: Any,
-    *,
-    method: str = "bayes",
-    draws: int = 1000,
-    chains: int = 4,
-    starts: int = 10,
-    seed: int | None = None,
-    workers: int | None = None,
-    executor: Any = None,
-) -> Fit | MaximumLikelihood:
-    """Fit one or more GCMs to each condition, and to each person unless the model says otherwise.
-
-    Parameters
-    ----------
-    models : GCM or dict of GCM
-        With maximum likelihood, every nested pair gets a likelihood-ratio test.
-    data : category data, path or data frame
-    method : {"bayes", "mle"}
-        The posterior, with predictive checks and PSIS-LOO; or maximum likelihood, with AIC and BIC, for which
-        a prior only frees its parameter and bounds it.
-    draws, chains : int
-        Posterior draws in each chain, and the number of chains.
-    starts : int
-        Starting points of the search for the maximum.
-    seed : int, optional
-    workers, executor : optional
-        The cores to use, or a Dask client.
-
-    Returns
-    -------
-    Fit or MaximumLikelihood
-        With `tidy(table)` and `predict(stimuli)`; a Fit also has `loo(unit)` and `to_arviz()`.
-
-    Examples
-    --------
-    >>> from cogeval import datasets, priors
-    >>> model = GCM(r=2, p=2, bias=priors.Dirichlet())
-    >>> fit(model, datasets.nosofsky1989("size"), method="mle", seed=1).tidy()["estimate"].round(2).tolist()
-    [1.6, 0.1, 0.9, 0.5, 0.5]
-    """
-    named, data, seed = as_models(models), as_categories(data), as_seed(seed)
-    run = partial(_run, workers=workers, executor=executor)
-    given = {name: data.frames()[name] for name in ("stimuli", "responses")}
-    if as_choice(method, "method", ("bayes", "mle")) == "mle":
-        from cogeval.gcm.mle import likelihood_ratios, mle_tasks
-
-        starts = as_int(starts, "starts", maximum=1000)
-        tables = run(mle_tasks(model, name, data, starts, seed) for name, model in named.items())
-        tables |= likelihood_ratios(named, data, tables["criteria"])
-        return MaximumLikelihood(tables | given, record(named, data, seed, method=method, starts=starts))
-    from cogeval.gcm.posterior import fit_tasks
-
-    chains = as_int(chains, "chains", maximum=64)
-    draws = as_int(draws, "draws", minimum=100, maximum=MAX_DRAWS // chains)
-    tables = run(fit_tasks(model, name, data, draws, chains, seed) for name, model in named.items())
-    found = Fit(tables | given, record(named, data, seed, method=method, draws=draws, chains=chains))
-    first = {name: tables[name] for name in ("parameters", "predictions", "checks")}
-    return Fit({**first, "loo": found.loo(), **found.frames()}, found.run)
-
-
-def _run(tasks: Iterable[Iterable[Task]], **where: Any) -> dict[str, pd.DataFrame]:
-    return joined(run_tasks(_call, list(chain.from_iterable(tasks)), label="Fits", **where))
-
-
-def _call(task: Task) -> dict[str, pd.DataFrame]:
-    return task()
-
-
 def analyse(
     data: Any,
     *,
@@ -166,6 +77,7 @@ def analyse(
     The rivals are the prototype model, equal attention, and optimal attention if `presentations` is given.
     """
     from cogeval.api.evidence import compare
+    from cogeval.api.workflow import fit
 
     data, seed = read_categories(data, stimuli=stimuli), as_seed(seed)
     model = partial(GCM, r=r, p=p, people=people)
@@ -176,7 +88,7 @@ def analyse(
     if presentations is not None:
         models["GCM_opt"] = model(attention=OptimalAttention(presentations))
     shared: dict[str, Any] = {"seed": seed, "workers": workers, "executor": executor}
-    method = quickest(None, list(models.values()), data)
+    method = quickest(None, [(one, data) for one in models.values()])
     compared = compare(models, data, method=method, **shared)
     fitted = fit(models["GCM"], data, **shared)
     run = compared.run | {"title": "Generalized context model", "inputs": data.run["inputs"]}

@@ -29,20 +29,22 @@ KINDS = {
     "comparison": "cogeval.evidence.results:Comparison",
     "validation": "cogeval.evidence.results:Validation",
     "categories": "cogeval.gcm.data:CategoryData",
-    "fit": "cogeval.gcm.results:Fit",
-    "mle": "cogeval.gcm.results:MaximumLikelihood",
-    "sensitivity": "cogeval.gcm.results:Sensitivity",
-    "recovery": "cogeval.gcm.results:Recovery",
+    "fit": "cogeval.workflow.results:Fit",
+    "mle": "cogeval.workflow.results:MaximumLikelihood",
+    "sensitivity": "cogeval.workflow.results:Sensitivity",
+    "recovery": "cogeval.workflow.results:Recovery",
     "benchmark": "cogeval.prediction.results:Benchmark",
     "curves": "cogeval.networks.results:TrainingCurves",
 }
+# Fits that have kept their stimuli can predict new ones.
+WITH_STIMULI = {"fit": "cogeval.gcm.results:CategoryFit", "mle": "cogeval.gcm.results:CategoryMaximum"}
 
 
-def result_class(kind: str) -> type[Result]:
+def result_class(kind: str, tables: Collection[str]) -> type[Result]:
     """The class that rebuilds a result of this kind from its frames and run record."""
     if kind not in KINDS:
         raise InputError(f"The result is of the unknown kind {kind!r}. Upgrade cogeval.")
-    return resolve_name(KINDS[kind])
+    return resolve_name((KINDS | WITH_STIMULI if "stimuli" in tables else KINDS)[kind])
 
 
 def _checked(result: Any) -> Result:
@@ -119,7 +121,7 @@ def read_results(directory: PathLike) -> Result:
     from cogeval.output.export import read_export
 
     kind, frames, run = read_export(_path(directory, "directory"))
-    return result_class(kind)(frames, run)
+    return result_class(kind, frames)(frames, run)
 
 
 def apa_table(

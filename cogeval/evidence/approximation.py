@@ -10,7 +10,7 @@ from cogeval.evidence.climbing import climb
 from cogeval.evidence.fitting import normal_fit
 from cogeval.evidence.modes import NEARLY_NORMAL
 from cogeval.evidence.problem import Mode, Posterior
-from cogeval.evidence.proposal import Ellipse, log_student, triangular
+from cogeval.evidence.proposal import Ellipse, effective_count, log_student, triangular
 
 PROBES = 256
 MATCHING_LIMIT = 60  # parameters; in more, weighted moments are too noisy
@@ -82,7 +82,7 @@ def matched_mode(
         if inside.sum() < 2 * dimension + 8:
             return None
         probes, log_weights, power = probes[inside], log_weights[inside], 1.0
-        while _effective(power * log_weights) < len(probes) / 4:
+        while effective_count(power * log_weights) < len(probes) / 4:
             power *= 0.7
         weights = special.softmax(power * log_weights)
         covariance = np.atleast_2d(np.cov(probes, rowvar=False, aweights=weights))
@@ -164,17 +164,12 @@ def _probe(
     return probes, posterior.log_density(probes) - heights
 
 
-def _effective(log_weights: np.ndarray) -> float:
-    weights = np.exp(log_weights - log_weights.max())
-    return float(weights.sum() ** 2 / (weights @ weights))
-
-
 def _weighed(
     posterior: Posterior, ellipse: Ellipse, rng: np.random.Generator, *, smooth: bool
 ) -> Mode | None:
     probes, weights = _probe(posterior, ellipse, PROBES, rng)
     inside = np.isfinite(weights)
-    if inside.sum() < 8 or not (smooth or _effective(weights) > MIN_EFFECTIVE * PROBES):
+    if inside.sum() < 8 or not (smooth or effective_count(weights) > MIN_EFFECTIVE * PROBES):
         return None
     low, middle, high = np.percentile(weights[inside], [7, 50, 93])
     log_mass = float(np.logaddexp.reduce(weights)) - math.log(PROBES)

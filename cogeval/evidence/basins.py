@@ -15,7 +15,7 @@ from cogeval.core.seeds import derive_seed
 from cogeval.evidence.approximation import mode_of_draws
 from cogeval.evidence.diagnostics import diagnose
 from cogeval.evidence.fitting import normal_fit
-from cogeval.evidence.importance import importance_around
+from cogeval.evidence.importance import around, importance_sampling
 from cogeval.evidence.modes import (
     FAR_FROM_NORMAL,
     NEARLY_NORMAL,
@@ -86,9 +86,8 @@ def bridge_basins(
             allowed = replace(allowed, max_draws=min(allowed.max_draws, 10_000))
         if (left + leaky)[0].log_mass < total + math.log(SLIGHT):
             allowed = replace(allowed, max_draws=0)
-        light = importance_around(
-            rest.restrict(posterior.log_density), left + leaky, allowed, step, first=256
-        )
+        density, rng = rest.restrict(posterior.log_density), np.random.default_rng(step)
+        light = importance_sampling(density, around(left + leaky), allowed, rng, first=256)
         # Doubt about a part that would not matter at several times its size only widens the error.
         if 10 * math.exp(min(0, light.value - total)) < settings.tolerance:
             light = Estimate(light.value, 3.0) if light.reasons else light

@@ -21,29 +21,36 @@ class Ends:
     stalled: np.ndarray  # no step along the search direction gains, as at a wall or a kink
 
 
-def climb(posterior: Posterior, starts: np.ndarray, spread: np.ndarray) -> Ends:
+def climb(
+    posterior: Posterior,
+    starts: np.ndarray,
+    spread: np.ndarray,
+    *,
+    gain: float = CONVERGED,
+    first: float = FIRST_STEP,
+) -> Ends:
     """Where the starts lead. `spread` is a rough scale of each coordinate, or of each start's coordinates.
 
-    A coordinate whose spread is zero stays as it is.
+    A coordinate whose spread is zero stays as it is. A climb ends when it expects less than `gain`.
     """
     with np.errstate(all="ignore"):
-        return _climb(posterior, starts.copy(), np.broadcast_to(spread, starts.shape))
+        return _climb(posterior, starts.copy(), np.broadcast_to(spread, starts.shape), gain, first)
 
 
-def _climb(posterior: Posterior, points: np.ndarray, spread: np.ndarray) -> Ends:
+def _climb(posterior: Posterior, points: np.ndarray, spread: np.ndarray, least: float, first: float) -> Ends:
     ends = Ends(points, np.full(len(points), -np.inf), *np.zeros((2, len(points)), bool))
     heights, slopes = posterior.value_and_gradient(points)
     rows = np.flatnonzero(np.isfinite(heights) & np.isfinite(slopes).all(axis=1))
     spread, heights, slopes = spread[rows], heights[rows], (slopes * spread)[rows]
     # The rest is in units of the spread. `diagonal` is the initial inverse Hessian.
-    diagonal = np.ones_like(slopes) * FIRST_STEP / (np.abs(slopes).max(axis=1, keepdims=True) + 1e-300)
+    diagonal = np.ones_like(slopes) * first / (np.abs(slopes).max(axis=1, keepdims=True) + 1e-300)
     moves, bends = np.zeros((2, MEMORY, *slopes.shape))
     lengths, failures, gains = np.ones(len(rows)), np.zeros(len(rows)), np.full(len(rows), np.inf)
     for _ in range(MAX_ITERATIONS):
         ends.heights[rows] = heights
         directions = _directions(slopes, diagonal, moves, bends)
         expected = _dot(directions, slopes)
-        ends.converged[rows] = (expected < CONVERGED) & (gains < 1e3 * CONVERGED)
+        ends.converged[rows] = (expected < least) & (gains < min(1e3 * least, 0.1))
         ends.stalled[rows] = ~ends.converged[rows] & (failures >= MAX_FAILURES)
         going = ~(ends.converged | ends.stalled)[rows]
         if not going.any():

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
+from cogeval.core.frames import LABELS, stacked
 from cogeval.evidence.observations import Observations
 
-LABELS = ("dataset", "condition", "participant")
 Row = dict[str, Any]
 
 
@@ -43,16 +43,21 @@ def joint_status(rows: list[Row], by: str = "model") -> Row:
 
 
 def summed_over_people(evidence: pd.DataFrame) -> pd.DataFrame:
-    """People are independent given the model, so their log marginal likelihoods add."""
+    """People are independent given the model, so their log marginal likelihoods add.
+
+    Each method has a sum of its own if a person has several. Otherwise people may differ in their method.
+    """
     if "participant" not in evidence:
         return evidence
+    repeated = evidence.duplicated([name for name in (*LABELS, "model") if name in evidence]).any()
+    keys = ["method"] if repeated else []
     totals = []
-    for people in grouped(rows_of(evidence), "dataset", "condition", "model", "method"):
+    for people in grouped(rows_of(evidence), "dataset", "condition", "model", *keys):
         if people[0]["participant"] is None:
             totals += people
             continue
         part = pd.DataFrame(people)
-        hashes = [row["data_hash"] for row in people]
+        records = [Observations.parse(row["data_hash"]) for row in people if row["data_hash"]]
         totals.append(
             {
                 **people[0],
@@ -61,8 +66,8 @@ def summed_over_people(evidence: pd.DataFrame) -> pd.DataFrame:
                 **part[["draws", "divergences"]].sum(min_count=1),
                 "log_ml": math.fsum(part["log_ml"]),
                 "error": math.hypot(*part["error"]),
-                # The hashes of people's rows add up to the hash of all the rows.
-                "data_hash": f"{sum(int(one, 16) for one in hashes) % 2**64:016x}" if all(hashes) else None,
+                "method": "/".join(dict.fromkeys(part["method"])),
+                "data_hash": str(Observations.total(records)) if len(records) == len(people) else None,
             }
         )
     return pd.DataFrame(totals).drop(columns="participant")
@@ -76,13 +81,7 @@ def aligned(tables: list[pd.DataFrame]) -> pd.DataFrame:
         # Labels are only names; the hashes tell whether the data are the same.
         first = labels_of(tables[0].iloc[0].to_dict())
         tables = [table.drop(columns=list(LABELS), errors="ignore").assign(**first) for table in tables]
-    evidence = pd.concat(tables, ignore_index=True)
-    return evidence[
-        [
-            *(name for name in LABELS if name in evidence),
-            *evidence.columns.drop(list(LABELS), errors="ignore"),
-        ]
-    ]
+    return stacked(tables)
 
 
 def rivals(evidence: pd.DataFrame) -> Iterator[list[Row]]:

@@ -1,6 +1,7 @@
 """Fit a proposal to posterior draws, choosing the candidate whose log ratio to the posterior varies least."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -145,16 +146,13 @@ def _mixture(points: np.ndarray, single: Proposal, count: int) -> Proposal:
     shares = np.zeros((count, size))
     for k, members in enumerate(np.array_split(np.argsort(standard @ _least_normal_axis(standard)), count)):
         shares[k, members] = 1
-    pulls = shares
-    for _ in range(20):
-        parts = [_component(standard, pull, share.sum()) for pull, share in zip(pulls, shares, strict=True)]
-        mixture = Proposal(tuple(parts), (shares.sum(axis=1) + 1) / (size + count), MIXTURE_DF)
-        radii = mixture.squared_radii(standard)
-        terms = mixture.log_terms(radii)
-        shares = np.exp(terms - log_sum(terms))
-        pulls = shares * (MIXTURE_DF + dimension) / (MIXTURE_DF + radii)
+    anchors = [np.eye(dimension)] * count
+    mixture = _maximised(standard, shares, shares, anchors, MIXTURE_DF)
+    for _ in range(19):
+        mixture = refitted(mixture, standard, np.ones(size), anchors)
     parts = [
-        Ellipse.of(whole.place(part.centre[None])[0], np.atleast_2d(whole.root) @ part.root) for part in parts
+        Ellipse.of(whole.place(part.centre[None])[0], np.atleast_2d(whole.root) @ part.root)
+        for part in mixture.components
     ]
     return Proposal(tuple(parts), mixture.weights, MIXTURE_DF)
 
@@ -167,9 +165,27 @@ def _least_normal_axis(standard: np.ndarray) -> np.ndarray:
     return vectors[:, np.argmax(np.abs(values - np.median(values)))]
 
 
-def _component(points: np.ndarray, pull: np.ndarray, members: float) -> Ellipse:
-    """The weighted moments, with two draws' worth of the whole so that no component collapses."""
-    centre = pull @ points / (pull.sum() + 1e-9)
-    centred = points - centre
-    scatter = (centred * pull[:, None]).T @ centred + 2 * np.eye(len(centre))
-    return Ellipse.of(centre, np.linalg.cholesky(scatter / (members + 2)))
+def refitted(
+    mixture: Proposal, points: np.ndarray, weights: np.ndarray, anchors: Sequence[np.ndarray]
+) -> Proposal:
+    """One step of EM, on points whose weights count draws.
+
+    Each component's covariance gets two draws' worth of its anchor, so that none collapses.
+    """
+    radii = mixture.squared_radii(points)
+    terms = mixture.log_terms(radii)
+    shares = np.exp(terms - log_sum(terms)) * weights
+    pulls = shares * (mixture.df + mixture.dimension) / (mixture.df + radii)
+    return _maximised(points, shares, pulls, anchors, mixture.df)
+
+
+def _maximised(
+    points: np.ndarray, shares: np.ndarray, pulls: np.ndarray, anchors: Sequence[np.ndarray], df: float
+) -> Proposal:
+    parts, members = [], shares.sum(axis=1)
+    for pull, count, anchor in zip(pulls, members, anchors, strict=True):
+        centre = pull @ points / (pull.sum() + 1e-9)
+        centred = points - centre
+        scatter = (centred * pull[:, None]).T @ centred + 2 * anchor
+        parts.append(Ellipse.of(centre, np.linalg.cholesky(scatter / (count + 2))))
+    return Proposal(tuple(parts), (members + 1) / (members + 1).sum(), df)

@@ -7,15 +7,13 @@ See Trefethen & Weideman (2014), SIAM Review 56, 385-458.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
-from cogeval.core.errors import InputError
 from cogeval.evidence.problem import Estimate, LogDensity, NotApplicableError
 
 MAX_DIMENSION = 4
@@ -30,7 +28,6 @@ PLANS = {
     3: (0.5, 6, 1e-4, 2**21),
     4: (0.65, 5, 1e-3, 2**22),
 }
-Box = tuple[np.ndarray, np.ndarray]  # lower and upper bounds
 
 
 @dataclass(frozen=True)
@@ -58,55 +55,29 @@ class _Grid:
 
 
 def integrate(
-    log_density: LogDensity,
-    lower: ArrayLike,
-    upper: ArrayLike,
-    *,
-    centre: ArrayLike | None = None,
-    scale: ArrayLike | None = None,
-    tolerance: float | None = None,
+    log_density: LogDensity, dimension: int, modes: Sequence[tuple[np.ndarray, np.ndarray]] = ()
 ) -> Estimate:
-    """The log of the integral of exp(`log_density`) over a box, with a bound on its error.
+    """The log of the integral of exp(`log_density`) over all of space, with a bound on its error.
 
-    Parameters
-    ----------
-    log_density : callable
-        Takes points (n x d) and returns n values.
-    lower, upper : array_like
-        The bounds, which may be infinite.
-    centre : array_like, optional
-        A mode (d), or all known modes (m x d). A narrow mode that is neither given nor near a node is missed.
-    scale : array_like, optional
-        Rough standard deviations (d), or a Cholesky factor of the covariance (d x d), or one for each mode.
-    tolerance : float, optional
-        The error to aim at: from 1e-7 in one dimension to 1e-3 in four.
+    Each of `modes` is a point and a rough Cholesky factor of the covariance there. A narrow mode that is
+    neither given nor near a node is missed.
 
     Examples
     --------
-    >>> round(integrate(lambda x: -x[:, 0], [0], [np.inf]).value, 6) == 0
-    True
+    >>> round(integrate(lambda x: -np.abs(x[:, 0]), 1).value, 3)  # log 2
+    0.693
     """
-    box = np.atleast_1d(np.asarray(lower, float)), np.atleast_1d(np.asarray(upper, float))
-    dimension = len(box[0])
     check_dimension(dimension)
-    if not np.all(box[0] < box[1]):
-        raise InputError("Each lower bound must be below its upper bound.")
     if dimension == 0:
         return Estimate(float(log_density(np.zeros((1, 0)))[0]))
-    tolerance = tolerance or PLANS[dimension][2]
-    centres = None if centre is None else np.asarray(centre, float).reshape(-1, dimension)
-    roots = None if scale is None else np.asarray(scale, float)
-    if roots is not None and roots.ndim < 2:
-        roots = np.eye(dimension) * roots
-    if centres is None or len(centres) == 1:
-        root = None if roots is None else roots.reshape(dimension, dimension)
-        estimate = _one_mode(log_density, box, None if centres is None else centres[0], root, tolerance)
+    tolerance = PLANS[dimension][2]
+    if len(modes) > 1:
+        centres, roots = map(np.array, zip(*modes, strict=True))
+        estimate = _several_modes(log_density, centres, roots, tolerance)
     else:
-        roots = np.broadcast_to(
-            np.eye(dimension) if roots is None else roots, (len(centres), *[dimension] * 2)
-        )
-        estimate = _several_modes(log_density, box, centres, roots, tolerance)
-    if estimate.error <= max(LARGEST_ERROR, tolerance):
+        centre, root = modes[0] if modes else (np.zeros(dimension), np.eye(dimension))
+        estimate = _one_mode(log_density, _Grid.around(centre, root), bool(modes), tolerance)
+    if estimate.error <= LARGEST_ERROR:
         return estimate
     return estimate.doubted(
         "The grid did not converge: the density is too rough, improper, or has mass that doubles cannot"
@@ -115,7 +86,7 @@ def integrate(
 
 
 def _several_modes(
-    log_density: LogDensity, box: Box, centres: np.ndarray, roots: np.ndarray, tolerance: float
+    log_density: LogDensity, centres: np.ndarray, roots: np.ndarray, tolerance: float
 ) -> Estimate:
     """The density is shared out among the modes by smooth weights that sum to 1; each gets a grid."""
     heights, inverses = np.nan_to_num(log_density(centres)), np.linalg.inv(roots)
@@ -127,19 +98,20 @@ def _several_modes(
 
     expected = special.softmax(heights + np.linalg.slogdet(roots)[1])
     allowed = np.minimum(tolerance / len(centres) / (expected + 1e-300), max(tolerance, LARGEST_ERROR))
-    parts = [_one_mode(partial(share, k), box, centres[k], roots[k], allowed[k]) for k in range(len(centres))]
+    parts = [
+        _one_mode(partial(share, k), _Grid.around(centres[k], roots[k]), True, allowed[k])
+        for k in range(len(centres))
+    ]
     values, errors, nodes = np.array([(x.value, x.error, x.diagnostics["nodes"]) for x in parts]).T
     error = float(special.softmax(values) @ errors)
     return Estimate(float(special.logsumexp(values)), error, diagnostics={"nodes": nodes.sum()})
 
 
-def _one_mode(
-    log_density: LogDensity, box: Box, centre: np.ndarray | None, root: np.ndarray | None, tolerance: float
-) -> Estimate:
+def _one_mode(log_density: LogDensity, grid: _Grid, located: bool, tolerance: float) -> Estimate:
     """Centre, widen and refine a grid until its error is small enough or the budget is spent."""
-    grid, located, spent = _first_grid(box, centre, root), centre is not None and root is not None, 0
+    spent = 0
     for _ in range(100):
-        values, broken = _evaluate(log_density, grid, box)
+        values, broken = _evaluate(log_density, grid)
         spent, peak = spent + values.size, values.max()
         if peak == -np.inf:
             raise NotApplicableError("The density is zero at every node of the grid; use method='bridge'.")
@@ -162,29 +134,9 @@ def check_dimension(dimension: int) -> None:
     """Refuse a grid that would not fit in memory."""
     if dimension > MAX_DIMENSION:
         raise NotApplicableError(
-            f"A grid over {dimension} parameters would not fit in memory (the limit is {MAX_DIMENSION});"
-            " use method='bridge'."
+            f"A grid over {dimension} parameters would not fit in memory (the limit is {MAX_DIMENSION})."
+            " Leave `method` at its default, which is bridge or importance sampling."
         )
-
-
-def _constrain(z: Any, lower: float, upper: float) -> tuple[np.ndarray, np.ndarray]:
-    """Values between the bounds, and the log Jacobian."""
-    if math.isfinite(lower) and math.isfinite(upper):
-        left, right = -np.logaddexp(0, -z), -np.logaddexp(0, z)
-        return lower + (upper - lower) * np.exp(left), math.log(upper - lower) + left + right
-    if math.isfinite(lower):
-        return lower + np.exp(z), z
-    return (upper - np.exp(-z), -z) if math.isfinite(upper) else (z, np.zeros_like(z))
-
-
-def _first_grid(box: Box, centre: np.ndarray | None, root: np.ndarray | None) -> _Grid:
-    middle, factor = np.zeros(len(box[0])), np.eye(len(box[0]))
-    if centre is not None:
-        left, right = (np.where(np.isfinite(gap), gap, 1) for gap in (centre - box[0], box[1] - centre))
-        middle = np.where(np.isinf(box[0]) & np.isinf(box[1]), centre, np.log(left) - np.log(right))
-        if root is not None:
-            factor = root / np.exp([log_slope for _, log_slope in map(_constrain, middle, *box)])[:, None]
-    return _Grid.around(middle, factor)
 
 
 def _factor(root: np.ndarray) -> np.ndarray:
@@ -194,7 +146,7 @@ def _factor(root: np.ndarray) -> np.ndarray:
     return root if weakest < 0.6 else np.diag(deviations)
 
 
-def _evaluate(log_density: LogDensity, grid: _Grid, box: Box) -> tuple[np.ndarray, np.ndarray]:
+def _evaluate(log_density: LogDensity, grid: _Grid) -> tuple[np.ndarray, np.ndarray]:
     """Each node's log mass, and the nodes where floating point seems to have failed the density."""
     axes, size = grid.axes(), math.prod(grid.shape)
     stretched, slopes = [BEND * np.sinh(t / BEND) for t in axes], [np.log(np.cosh(t / BEND)) for t in axes]
@@ -203,12 +155,7 @@ def _evaluate(log_density: LogDensity, grid: _Grid, box: Box) -> tuple[np.ndarra
         index = np.unravel_index(np.arange(start, min(size, start + BATCH)), grid.shape)
         z = grid.centre[:, None] + grid.factor @ [axis[i] for axis, i in zip(stretched, index, strict=True)]
         with np.errstate(all="ignore"):
-            x, jacobians = map(np.array, zip(*map(_constrain, z, *box), strict=True))
-            inside = ((box[0] < x.T) & (box[1] > x.T)).all(1)
-            batch = np.full(x.shape[1], np.nan)
-            if inside.any():
-                batch[inside] = log_density(x.T[inside])
-            batch += jacobians.sum(0) + sum(slope[i] for slope, i in zip(slopes, index, strict=True))
+            batch = log_density(z.T) + sum(slope[i] for slope, i in zip(slopes, index, strict=True))
         finite = np.isfinite(batch)
         values[start : start + BATCH] = np.where(finite, batch, -np.inf)
         broken[start : start + BATCH] = ~finite & ((batch != -np.inf) | (np.abs(z).max(0) > 30))

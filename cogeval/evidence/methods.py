@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
@@ -9,9 +10,7 @@ import numpy as np
 
 from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.problem import ROUNDED, Estimate, NotApplicableError, Problem, Settings
-
-__all__ = ["METHODS", "Settings", "estimate", "is_independent", "second_attempt"]
+from cogeval.evidence.problem import Doubt, Estimate, Normalisation, NotApplicableError, Problem, Settings
 
 Method = Callable[[Problem, Settings, int], Estimate]
 
@@ -41,7 +40,7 @@ def _grid(problem: Problem, settings: Settings, seed: int) -> Estimate:
 
 
 def _nested(problem: Problem, settings: Settings, seed: int) -> Estimate:
-    if problem.grid is None or problem.standardised is None:
+    if problem.standardised is None or problem.normalisation is not Normalisation.CONSTRUCTED:
         raise NotApplicableError('Nested sampling is for models with a NumPy likelihood. Use method="smc".')
     from cogeval.evidence.nested import nested_sampling
 
@@ -64,7 +63,7 @@ METHODS: dict[str, Method] = {
     "bridge": _on_posterior("samplers", "nuts_bridge"),
     "warp3": _on_posterior("samplers", "nuts_warp3"),
     "emcee": _on_posterior("samplers", "emcee_bridge"),
-    "importance": _on_posterior("importance", "laplace_importance"),
+    "importance": _on_posterior("importance", "adaptive_importance"),
     "grid": _grid,
     "nested": _nested,
     "smc": _smc,
@@ -73,11 +72,17 @@ METHODS: dict[str, Method] = {
 
 def is_independent(problem: Problem, method: str) -> bool:
     """Whether the method runs on the model's second implementation, not on the samplers' density."""
-    return method == "nested" or (method in ("grid", "smc") and problem.grid is not None)
+    return method in ("grid", "nested", "smc") and problem.grid is not None
 
 
 def estimate(problem: Problem, method: str, settings: Settings, seed: int) -> Estimate:
     """The log marginal likelihood, summed over the problem's parts."""
+    if problem.prior is not None:
+        halved = replace(settings, tolerance=settings.tolerance / math.sqrt(2))
+        mass = estimate(problem.prior, method, halved, derive_seed(seed, "prior"))
+        doubts = tuple(f"The prior may be improper. In sampling it: {reason}" for reason in mass.reasons)
+        found = estimate(replace(problem, prior=None), method, halved, seed)
+        return found - Estimate(mass.value, mass.error, doubts)
     if not problem.others:
         return METHODS[method](problem, settings, seed)
     problems = [replace(problem, others=()), *problem.others]
@@ -86,18 +91,25 @@ def estimate(problem: Problem, method: str, settings: Settings, seed: int) -> Es
     )
 
 
-def second_attempt(problem: Problem, failed: Estimate, settings: Settings, seed: int) -> Estimate | None:
-    """A reliable value by `smc`, where the chains diverged or met rounding.
+def estimate_or_retry(problem: Problem, method: str, settings: Settings, seed: int) -> tuple[str, Estimate]:
+    """The method that served, and its estimate: `smc` where the problem's default method fails.
 
     In the prior's own coordinates a funnel is non-centred, and mass next to a bound is kept.
     """
+    found = estimate(problem, method, settings, seed)
+    may_retry = method == problem.method and not (problem.grid or problem.prior or problem.constant.reasons)
+    if may_retry and _calls_for_smc(found, method, settings):
+        with suppress(NotApplicableError):
+            second = estimate(problem, "smc", settings, seed)
+            if not second.reasons and (found.reasons or second.error < found.error):
+                return "smc", second
+    return method, found
+
+
+def _calls_for_smc(found: Estimate, method: str, settings: Settings) -> bool:
     from cogeval.evidence.diagnostics import MAX_DIVERGENT
 
-    diverged = failed.diagnostics.get("divergences", 0) > MAX_DIVERGENT * failed.diagnostics.get("draws", 0)
-    if not (failed.reasons and (diverged or ROUNDED in failed.reasons)) or problem.constant.reasons:
-        return None
-    try:
-        found = estimate(problem, "smc", settings, seed)
-    except NotApplicableError:
-        return None
-    return None if found.reasons else found
+    if method == "importance":
+        return bool(found.reasons) or found.error > 2 * settings.tolerance
+    diverged = found.diagnostics.get("divergences", 0) > MAX_DIVERGENT * found.diagnostics.get("draws", 0)
+    return bool(found.reasons) and (diverged or Doubt.ROUNDED in found.reasons)

@@ -37,9 +37,7 @@ def covering(proposal: Proposal, modes: Sequence[Mode]) -> Proposal:
         bump = mixture_of([mode], proposal.df)
         needed = math.log(share / 2 + 1e-300) + bump.log_density(mode.point[None])[0]
         if share > 1e-5 and proposal.log_density(mode.point[None])[0] < needed:
-            weight = min(0.3, 0.005 + 2 * share)
-            weights = np.append(proposal.weights * (1 - weight), weight)
-            proposal = Proposal(proposal.components + bump.components, weights, proposal.df)
+            proposal = proposal.mixed(bump.components, np.array([min(0.3, 0.005 + 2 * share)]))
     return proposal
 
 

@@ -1,8 +1,11 @@
 """What a model's likelihood describes. Rivals that differ in it have no Bayes factor."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
+
+from cogeval.core.hashing import content_hash
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,28 @@ class Observations:
             entries[".choice"] == "1" if ".choice" in entries else None,
         )
 
+    @classmethod
+    def total(cls, people: Sequence[Self]) -> Self:
+        """Of several people together, in any order. A part that one of them lacks cannot be told."""
+        if len(people) == 1:
+            return people[0]
+
+        def by_key(parts: list[Mapping[str, str]]) -> dict[str, str]:
+            return {k: _added(x[k] for x in parts) for k in parts[0] if all(k in x for x in parts)}
+
+        def whole(parts: list[str | None]) -> str | None:
+            return None if None in parts else _added(map(str, parts))
+
+        choices = {one.with_choice for one in people}
+        return cls(
+            _added(one.values for one in people),
+            by_key([one.named for one in people]),
+            {},
+            whole([one.continuous for one in people]),
+            whole([one.jacobian for one in people]),
+            choices.pop() if len(choices) == 1 else None,
+        )
+
     def difference(self, other: "Observations") -> str | None:
         """How the two differ, with the remedy."""
         if _differ(self.elements, other.elements):
@@ -62,3 +87,9 @@ class Observations:
 
 def _differ(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
     return any(first[key] != second[key] for key in first.keys() & second.keys())
+
+
+def _added(digests: Iterable[str]) -> str:
+    """Digests of 16 hexadecimal digits add up, so that a group's is the sum of its people's."""
+    total = sum(int(x if re.fullmatch("[0-9a-f]{16}", x) else content_hash(x)[:16], 16) for x in digests)
+    return f"{total % 2**64:016x}"

@@ -4,21 +4,35 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from cogeval.core.errors import InputError
+from cogeval.evidence.observations import Observations
 
 LogDensity = Callable[[np.ndarray], np.ndarray]
 """Points (n x d) to their log densities (n), -inf where the density is zero."""
 
 
-ROUNDED = (
-    "The posterior reaches values that round onto a parameter's bound or overflow, so the mass beyond them "
-    "is lost. Write that parameter and its prior on the log or logit scale."
-)
+class Doubt(StrEnum):
+    """The reasons for doubt that code acts on."""
+
+    ROUNDED = (
+        "The posterior reaches values that round onto a parameter's bound or overflow, so the mass beyond "
+        "them is lost. Write that parameter and its prior on the log or logit scale."
+    )
+
+
+class Normalisation(StrEnum):
+    """What shows that a density has all its constants."""
+
+    NOT_CHECKED = "not checked"
+    CONSTRUCTED = "by construction"
+    READ = "prior's mass, read from the program"
+    ESTIMATED = "prior's mass, estimated from prior_data"
 
 
 class NotApplicableError(InputError):
@@ -132,6 +146,7 @@ class Posterior(Chains, Protocol):
     """An unnormalised density on all of R^d, with its constants and Jacobian, that can be sampled."""
 
     dimension: int
+    normal_prior: bool  # the density is a likelihood times the standard normal
 
     def log_density(self, points: np.ndarray) -> np.ndarray: ...
 
@@ -142,7 +157,7 @@ class Posterior(Chains, Protocol):
         ...
 
     def rounding(self, points: np.ndarray) -> tuple[str, ...]:
-        """ROUNDED, if these draws come near where doubles can no longer hold the parameters."""
+        """`Doubt.ROUNDED`, if these draws come near where doubles can no longer hold the parameters."""
         ...
 
     def symmetries(self) -> list[np.ndarray]:
@@ -164,14 +179,16 @@ class Problem:
 
     model: str
     labels: Mapping[str, Any]  # `dataset`, then `condition` and `participant` where the data have them
-    data_hash: str  # the text of its `Observations`; empty if they cannot be told
+    observations: Observations | None  # None if they cannot be told
     posterior: Callable[[], AbstractContextManager[Posterior]]
     constant: Estimate = Estimate(0.0)  # added to the log integral of `posterior`, such as -log prior mass
     improper: tuple[str, ...] = ()  # priors that a rival must share: improper, or made from the observations
-    checked_by: str = ""  # what has confirmed the normalisation, if anything
+    normalisation: Normalisation = Normalisation.NOT_CHECKED
     # Both raise NotApplicableError where they cannot serve. `standardised` has the integral of `posterior`.
     # A model with a `grid` has a second implementation behind both, which shares no code with `posterior`.
     grid: Callable[[], Estimate] | None = None  # the whole value, `constant` included
     standardised: Callable[[], AbstractContextManager[Standardised]] | None = None
     check: Callable[[], Estimate] | None = None  # zero, with any error or doubt that only running it shows
     others: tuple["Problem", ...] = ()  # further parts of the parameter space, whose integrals are added
+    prior: "Problem | None" = None  # the same with the likelihood off, whose integral divides this one's
+    method: str = "bridge"  # the estimator that serves by default

@@ -77,10 +77,12 @@ class Proposal:
         """With `share` of the weight on wide copies of the cores, for shoulders and tails that they miss."""
         step = 1 + 1.5 / math.sqrt(self.dimension)
         wide = tuple(core.scaled(scale) for scale in (step, step**2) for core in cores)
-        extra = np.repeat([0.7, 0.3], len(cores)) * share / len(cores)
-        return replace(
-            self, components=self.components + wide, weights=np.append(self.weights * (1 - share), extra)
-        )
+        return self.mixed(wide, np.repeat([0.7, 0.3], len(cores)) * share / len(cores))
+
+    def mixed(self, components: Sequence[Ellipse], weights: np.ndarray) -> "Proposal":
+        """With more components, whose weights are taken from the present ones'."""
+        kept = self.weights * (1 - weights.sum())
+        return replace(self, components=(*self.components, *components), weights=np.append(kept, weights))
 
     def squared_radii(self, points: np.ndarray) -> np.ndarray:
         """Components x points."""
@@ -121,3 +123,14 @@ def log_sum(terms: np.ndarray) -> np.ndarray:
     """logsumexp down the first axis, for terms with a finite maximum; SciPy's takes five times as long."""
     top = terms.max(axis=0)
     return top + np.log(np.exp(terms - top).sum(axis=0))
+
+
+def normalised(log_weights: np.ndarray) -> np.ndarray:
+    """Weights that sum to 1 along the last axis."""
+    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def effective_count(log_weights: np.ndarray) -> float:
+    """Kish's effective sample size."""
+    return float(1 / np.sum(normalised(log_weights) ** 2)) if log_weights.max() > -np.inf else 0.0

@@ -30,6 +30,8 @@ def without_copies(posterior: Posterior) -> Posterior:
 class Relabelled:
     """Implements `Posterior` for the density |G| q w."""
 
+    normal_prior = False
+
     def __init__(self, posterior: Posterior, group: Group) -> None:
         self._posterior, self._group, self.dimension = posterior, group, posterior.dimension
         self._top = top = posterior.modes()[0]

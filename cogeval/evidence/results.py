@@ -6,7 +6,7 @@ import pandas as pd
 
 from cogeval.core.result import Result
 from cogeval.evidence.comparison import Row, bayes_factor_table, comparison_tables, summed_over_people
-from cogeval.evidence.problem import Estimate, Problem
+from cogeval.evidence.problem import Estimate, Normalisation, Problem
 
 DIAGNOSTICS = ("draws", "rhat", "ess", "divergences", "overlap")
 _WHO = ("condition", "participant")
@@ -21,7 +21,7 @@ def estimate_columns(method: str, estimate: Estimate) -> Row:
         "status": estimate.status,
         "reason": " ".join(estimate.reasons) or None,
         **{name: float(estimate.diagnostics.get(name, "nan")) for name in DIAGNOSTICS},
-        "normalisation": "not checked",
+        "normalisation": Normalisation.NOT_CHECKED.value,
         "improper": None,
         "data_hash": None,
     }
@@ -33,9 +33,9 @@ def evidence_row(problem: Problem, method: str, estimate: Estimate) -> Row:
         **problem.labels,
         "model": problem.model,
         **estimate_columns(method, estimate),
-        "normalisation": problem.checked_by or "not checked",
+        "normalisation": problem.normalisation.value,
         "improper": "; ".join(problem.improper) or None,
-        "data_hash": problem.data_hash or None,
+        "data_hash": problem.observations and str(problem.observations),
     }
 
 

@@ -67,12 +67,27 @@ def modes_from(posterior: Posterior, starts: np.ndarray, rng: np.random.Generato
     """The modes that are reached from starts which are known to be good."""
     search = _Search(posterior, np.ones(posterior.dimension), rng)
     if posterior.dimension <= HESSIAN_LIMIT:
-        search.visit(starts)
+        search.visit(starts, gain=1e-3, first=0.5)
     return Landscape(search.ranked(), [])
 
 
-def explore(posterior: Posterior, prior: Points, swaps: Swaps, rng: np.random.Generator) -> Landscape:
-    """Ever larger rounds of climbs, until no notable mass is new or has been reached only once."""
+def best_apart(
+    points: np.ndarray, heights: np.ndarray, count: int, spread: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """The indices of high points that lie far from any higher one, as the tops of separate modes do."""
+    best = np.argsort(-heights)[: min(1024, 16 * count)]
+    scaled = ((points[best] - points[best[0]]) / spread).clip(-1e6, 1e6)
+    squares = (scaled**2).sum(axis=1)
+    gaps = squares[:, None] + squares - 2 * scaled @ scaled.T
+    to_higher = np.where(np.tri(len(best), k=-1, dtype=bool), gaps, np.inf).min(axis=1)
+    return best[np.argsort(-to_higher, kind="stable")[:count]]
+
+
+def explore(posterior: Posterior, prior: Points, swaps: Swaps | None, rng: np.random.Generator) -> Landscape:
+    """Ever larger rounds of climbs, until no notable mass is new or has been reached only once.
+
+    Without `swaps` no symmetry is looked for, so each copy of a mode is one of its own.
+    """
     dimension = posterior.dimension
     if dimension > HESSIAN_LIMIT:
         return Landscape([], [])
@@ -85,7 +100,7 @@ def explore(posterior: Posterior, prior: Points, swaps: Swaps, rng: np.random.Ge
         search = search or _Search(posterior, _spread(points), rng)
         before, starts = len(search.modes), _starts(points, heights, search.spread, count * 2**done, rng)
         search.visit(np.concatenate([starts, box_points(count * 3 // 8, dimension, rng)]))
-        if len(search.modes) > max(before, 1):
+        if swaps and len(search.modes) > max(before, 1):
             search.find_symmetries(swaps, points[heights >= np.median(heights)][:32])
         shares, once = shares_of(search.modes), search.seen_once()
         # Many modes, however light, show a rugged density in which a heavy one is easily missed.
@@ -127,13 +142,8 @@ def _starts(
     points: np.ndarray, heights: np.ndarray, spread: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Half are the highest points that have no higher neighbour; the rest owe nothing to the likelihood."""
-    best = np.argsort(-heights)[: min(1024, 8 * count)]
-    scaled = ((points[best] - points[best[0]]) / spread).clip(-1e6, 1e6)
-    squares = (scaled**2).sum(axis=1)
-    gaps = squares[:, None] + squares - 2 * scaled @ scaled.T
-    to_higher = np.where(np.tri(len(best), k=-1, dtype=bool), gaps, np.inf).min(axis=1)
-    apart = best[np.argsort(-to_higher, kind="stable")[: count // 2]]
-    return points[np.union1d(np.append(apart, best[:2]), rng.permutation(len(points))[: count // 2])]
+    highest = np.append(best_apart(points, heights, count // 2, spread), np.argsort(-heights)[:2])
+    return points[np.union1d(highest, rng.permutation(len(points))[: count // 2])]
 
 
 class _Search:
@@ -164,8 +174,8 @@ class _Search:
             once[k] &= not path.min() > min(path[0], path[-1]) - SHALLOW
         return once
 
-    def visit(self, starts: np.ndarray, family: int | None = None) -> None:
-        ends, failures = climb(self.posterior, starts, self.spread), 0
+    def visit(self, starts: np.ndarray, family: int | None = None, **pace: float) -> None:
+        ends, failures = climb(self.posterior, starts, self.spread, **pace), 0
         for k in np.argsort(-ends.heights):
             point, height = ends.points[k], ends.heights[k]
             floor = max(self.heights, default=-np.inf) - FAR_BELOW - 10 * len(point)

@@ -1,5 +1,6 @@
 """The map from all of R^d onto bounded parameters and simplexes, with its Jacobian."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,34 @@ from cogeval.core.errors import InputError
 SIMPLEX_TOLERANCE = 1e-4  # samplers' files round to about six digits
 
 
+@np.errstate(over="ignore")
+def constrain(u: np.ndarray, lower: float, upper: float) -> np.ndarray:
+    """The values between the bounds for these logs (one bound) or logits (two). They rise with u."""
+    if math.isinf(upper):
+        return u if math.isinf(lower) else lower + np.exp(u)
+    if math.isinf(lower):
+        return upper - np.exp(-u)
+    gap = (upper - lower) * special.expit(-np.abs(u))  # from the nearer bound, where precision matters
+    return np.where(u < 0, lower + gap, upper - gap)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def unconstrain(x: np.ndarray, lower: float, upper: float) -> np.ndarray:
+    if math.isinf(upper):
+        return x if math.isinf(lower) else np.log(x - lower)
+    return (0 if math.isinf(lower) else np.log(x - lower)) - np.log(upper - x)
+
+
+def log_jacobian(u: np.ndarray, lower: float, upper: float) -> np.ndarray:
+    """Of `constrain`."""
+    if math.isinf(upper):
+        return np.zeros_like(u) if math.isinf(lower) else u
+    return -u if math.isinf(lower) else math.log(upper - lower) - np.abs(u) - 2 * np.log1p(np.exp(-np.abs(u)))
+
+
 @dataclass(frozen=True)
 class Support:
-    """Logs for one bound, logits for two, and log ratios to the last part for a simplex.
+    """Bounded parameters, and simplexes, which are taken as log ratios to their last part.
 
     A density on a simplex is taken with respect to all parts but one, as Dirichlet densities are.
     """
@@ -26,12 +52,11 @@ class Support:
     def free(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.names)), [group[-1] for group in self.simplexes])
 
-    def _kinds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Outside simplexes: the columns with a lower bound only, an upper bound only, and both."""
-        below, above = np.isfinite(self.lower), np.isfinite(self.upper)
-        for group in self.simplexes:
-            below[group] = above[group] = False
-        return below & ~above, above & ~below, below & above
+    @property
+    def _bounded(self) -> np.ndarray:
+        """The columns outside simplexes that have a bound."""
+        bounded = np.flatnonzero(np.isfinite(self.lower) | np.isfinite(self.upper))
+        return np.setdiff1d(bounded, [k for group in self.simplexes for k in group])
 
     def inside(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The draws (n x parameters) with any that lie on a bound moved just inside, and which those were."""
@@ -57,12 +82,8 @@ class Support:
 
     def unconstrain(self, values: np.ndarray) -> np.ndarray:
         points = values.copy()
-        low, high, both = self._kinds()
-        points[:, low] = np.log(values[:, low] - self.lower[low])
-        points[:, high] = np.log(self.upper[high] - values[:, high])
-        points[:, both] = np.log(values[:, both] - self.lower[both]) - np.log(
-            self.upper[both] - values[:, both]
-        )
+        for k in self._bounded:
+            points[:, k] = unconstrain(values[:, k], self.lower[k], self.upper[k])
         for group in self.simplexes:
             points[:, group] = np.log(values[:, group]) - np.log(values[:, group[-1:]])
         return points[:, self.free]
@@ -71,15 +92,10 @@ class Support:
         """The values at the points, and the log Jacobian of each."""
         values = np.zeros((len(points), len(self.names)))
         values[:, self.free] = points
-        low, high, both = self._kinds()
-        logits, width = values[:, both], self.upper[both] - self.lower[both]
-        jacobian = values[:, low | high].sum(axis=1)
-        jacobian += (np.log(width) + special.log_expit(logits) + special.log_expit(-logits)).sum(axis=1)
-        with np.errstate(over="ignore"):
-            values[:, low] = self.lower[low] + np.exp(values[:, low])
-            values[:, high] = self.upper[high] - np.exp(values[:, high])
-        gap = width * special.expit(-np.abs(logits))  # from the nearer bound, where precision matters
-        values[:, both] = np.where(logits < 0, self.lower[both] + gap, self.upper[both] - gap)
+        jacobian = np.zeros(len(points))
+        for k in self._bounded:
+            jacobian += log_jacobian(values[:, k], self.lower[k], self.upper[k])
+            values[:, k] = constrain(values[:, k], self.lower[k], self.upper[k])
         for group in self.simplexes:
             logs = special.log_softmax(values[:, group], axis=1)
             values[:, group] = np.exp(logs)

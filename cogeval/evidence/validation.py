@@ -6,6 +6,7 @@ import math
 import pandas as pd
 
 from cogeval.evidence.comparison import Row, factor_row, grouped, labels_of
+from cogeval.evidence.problem import Normalisation
 
 NOT_APPLICABLE = "not applicable"
 FROM_PRIOR = "smc"  # the sampler that shares no starts with the others
@@ -51,14 +52,14 @@ def _z(row: Row, other: Row, quantity: str = "log_ml") -> float:
 
 
 def verdict_table(rows: list[Row]) -> pd.DataFrame:
-    """Rows are marked `independent` where the method ran on the model's second implementation."""
+    """Rows say if the model `has_second` implementation, and if the method ran on it: `independent`."""
     verdicts = []
     for methods in grouped(rows, "condition", "participant", "model"):
         trusted = [row for row in methods if row["status"] == "ok"]
         shared = [row for row in trusted if not row["independent"]]
         agree, on_samplers = _agreement(shared)
         normalisation, on_normalisation = _normalisation(
-            shared, [row for row in trusted if row["independent"]], methods[0]["normalisation"]
+            shared, [row for row in trusted if row["independent"]], methods[0]
         )
         doubted = ", ".join(row["method"] for row in methods if row["status"] == "unreliable")
         left_out = f" Unreliable, and left out: {doubted}." if doubted else ""
@@ -99,7 +100,7 @@ def _agreement(shared: list[Row]) -> tuple[bool | None, str]:
     return True, f"The {len(shared)} samplers agree."
 
 
-def _normalisation(shared: list[Row], independent: list[Row], otherwise: str) -> tuple[str, str]:
+def _normalisation(shared: list[Row], independent: list[Row], first: Row) -> tuple[str, str]:
     if shared and independent:
         best = min(shared, key=lambda row: row["error"])
         if clash := "; ".join(filter(None, (_clash([(best, row)]) for row in independent))):
@@ -108,9 +109,10 @@ def _normalisation(shared: list[Row], independent: list[Row], otherwise: str) ->
                 f"The NumPy likelihood contradicts them: {clash}. A constant or a mode is missing.",
             )
         return "NumPy likelihood", "The normalisation was checked against the NumPy likelihood."
-    if otherwise.startswith("prior's mass"):
-        return otherwise, f"The normalisation was checked by the {otherwise}."
-    return (
-        "not checked",
-        "The normalisation was not checked: samplers that share a density share its mistakes.",
-    )
+    stated = Normalisation(first["normalisation"])
+    if stated in (Normalisation.READ, Normalisation.ESTIMATED):
+        return stated.value, f"The normalisation was checked by the {stated}."
+    if stated is Normalisation.CONSTRUCTED and not first["has_second"]:
+        return stated.value, "The priors are proper, and the probabilities were checked to sum to 1."
+    sentence = "The normalisation was not checked: samplers that share a density share its mistakes."
+    return Normalisation.NOT_CHECKED.value, sentence

@@ -1,1 +1,1 @@
-"""The Generalized Context Model: category data, likelihood, optimal attention and fitting."""
+"""The Generalized Context Model: category data, its likelihoods, and optimal attention."""

@@ -15,6 +15,7 @@ from cogeval.core.arguments import as_list
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash
 from cogeval.core.result import Result
+from cogeval.evidence.observations import Observations
 from cogeval.reading.table import cell_text
 
 
@@ -71,19 +72,13 @@ class Sample:
         ]
 
     @property
-    def place(self) -> list[str]:
-        """What a seed depends on: the condition and person, but not the name of the file."""
-        return [label for key, label in self.labels.items() if key != "dataset"]
-
-    @property
-    def hash(self) -> str:
-        """Of the observations alone. The people's hashes add up to that of their group."""
-        total, design = 0, self.design
+    def observations(self) -> Observations:
+        people, design = [], self.design
         for name, counts, constant in zip(self.participants, self.counts, self.log_coefficients, strict=True):
             cells = [(design.stimuli[i], design.categories[k], counts[i, k]) for i, k in np.argwhere(counts)]
             text = repr(sorted((stimulus, category, int(n)) for stimulus, category, n in cells))
-            total += int(content_hash(name, text, f"{constant:.5f}")[:16], 16)
-        return f"{total % 2**64:016x}"
+            people.append(Observations(content_hash(name, text, f"{constant:.5f}")[:16]))
+        return Observations.total(people)
 
 
 def log_coefficient(counts: np.ndarray) -> np.ndarray:

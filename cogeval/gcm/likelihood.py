@@ -1,26 +1,18 @@
 """The GCM's choice probabilities in NumPy, for many parameter values at once. Shares no code with Stan's."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cogeval.core.errors import InputError
+from cogeval.evidence.proposal import log_sum
 from cogeval.gcm.data import Design
-
-Values = Mapping[str, np.ndarray]
-"""c, gamma, p, r, and the logs of attention and bias. The last axis is the points; of length 1 if fixed."""
+from cogeval.models.parts import Values
 
 MAX_CELLS = 20_000_000  # stimuli times references times dimensions
 CACHED = 30_000  # similarities computed at a time, so that they stay in the processor's cache
 SMALLEST = 1e-280  # sums of similarities below this have lost digits
-
-
-def log_sum_exp(x: np.ndarray) -> np.ndarray:
-    """Over the first axis; several times faster than SciPy's on small arrays."""
-    top = x.max(axis=0)
-    return top + np.log(np.exp(x - top).sum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +43,10 @@ class Space:
         return np.concatenate([self._log_probabilities(batch) for batch in self._batches(values)], axis=-1)
 
     def log_likelihood(self, values: Values, counts: np.ndarray) -> np.ndarray:
-        """Without coefficients. `counts` is stimuli x categories, or has a last axis for the points too."""
-        if counts.ndim == 3:
-            return np.einsum("kin,ikn->n", self.log_probabilities(values), counts)
-        cells = counts.T.ravel().astype(float)
+        """Without coefficients. `counts` is stimuli x categories, or has a first axis for people too."""
+        cells = counts.swapaxes(-1, -2).reshape(*counts.shape[:-2], np.prod(counts.shape[-2:])).astype(float)
         batches = map(self._log_probabilities, self._batches(values))
-        return np.concatenate([cells @ batch.reshape(len(cells), -1) for batch in batches])
+        return np.concatenate([cells @ batch.reshape(cells.shape[-1], -1) for batch in batches], axis=-1)
 
     def _batches(self, values: Values) -> list[Values]:
         size, step = max(x.shape[-1] for x in values.values()), max(1, CACHED // self.gaps[..., 0].size)
@@ -77,6 +67,8 @@ class Space:
         if r.size == 1 and p.size == 1 and max(r[0], p[0]) <= 20 and r[0] >= 0.01:
             total = ((self.gaps ** r[0]).reshape(-1, len(weights)) @ weights).reshape(shape)
             return total if p[0] == r[0] else total ** float(p[0] / r[0])
+        if not (used := weights.any(axis=1)).all() and used.any():  # an ignored gap must not be the longest
+            return Space(self.gaps[..., used], self.memory)._powered_distances(weights[used], r, p)
         log_longest, log_relative = self._longest
         total = sum(np.exp(log_relative[..., [k]] * r) * weight for k, weight in enumerate(weights))
         return np.exp(p * (log_longest + np.log(total) / r))
@@ -96,7 +88,7 @@ class Space:
             far = np.maximum(exponents[..., lost], -1e300)
             for k, strengths in enumerate(self.memory.T):
                 own = strengths > 0
-                evidence[k][:, lost] = log_sum_exp(far[own] + np.log(strengths[own])[:, None, None])
+                evidence[k][:, lost] = log_sum(far[own] + np.log(strengths[own])[:, None, None])
         return _normalised(evidence * values["gamma"] + values["bias"][:, None])
 
 

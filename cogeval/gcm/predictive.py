@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from cogeval.core.frames import Tables
 from cogeval.gcm.data import Design, log_coefficient
 from cogeval.gcm.likelihood import Space
-from cogeval.gcm.parameters import names, values_of
+from cogeval.gcm.parts import columns, values_of
+from cogeval.models.interface import INTERVAL, REPLICATIONS, Fitted, Pointwise
 
-REPLICATIONS = 1000
 REGION_STEPS = 41
-INTERVAL = (0.025, 0.975)
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class FittedCounts(Fitted):
     """Responses (stimuli x categories), and the draws or the one estimate that was fitted to them."""
 
     design: Design
@@ -35,25 +35,24 @@ class Fitted:
     def _own(self) -> np.ndarray:
         return self.log_probabilities()
 
-    def cells(self, stimuli: tuple[str, ...], **columns: np.ndarray) -> pd.DataFrame:
+    def cells(self, stimuli: tuple[str, ...], **arrays: np.ndarray) -> pd.DataFrame:
         """Arrays of stimuli x categories as a long table."""
         index = pd.MultiIndex.from_product([stimuli, self.design.categories], names=["stimulus", "category"])
-        return pd.DataFrame({name: x.ravel() for name, x in columns.items()}, index=index).reset_index()
+        return pd.DataFrame({name: x.ravel() for name, x in arrays.items()}, index=index).reset_index()
 
     def predict(self, stimuli: tuple[str, ...], points: np.ndarray) -> pd.DataFrame:
         """Choice probabilities for other stimuli; with draws, their posterior spread too."""
         frames, step = [], max(1, 2_000_000 // (len(self.draws) * len(self.design.categories)))
         for start in range(0, len(points), step):
             chances = np.exp(self.log_probabilities(points[start : start + step]))
-            columns = {"estimate": chances.mean(axis=0)}
+            summary = {"estimate": chances.mean(axis=0)}
             if len(chances) > 1:
                 low, high = np.quantile(chances, INTERVAL, axis=0)
-                columns |= {"error": chances.std(axis=0, ddof=1), "conf_low": low, "conf_high": high}
-            frames.append(self.cells(stimuli[start : start + step], **columns))
+                summary |= {"error": chances.std(axis=0, ddof=1), "conf_low": low, "conf_high": high}
+            frames.append(self.cells(stimuli[start : start + step], **summary))
         return pd.concat(frames, ignore_index=True)
 
-    def replicate(self, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The tables `predictions` and `checks`, from replications of the experiment."""
+    def replicate(self, rng: np.random.Generator) -> Tables:
         trials = self.counts.sum(axis=1)
         chances = np.exp(self._own[np.linspace(0, len(self._own) - 1, REPLICATIONS).astype(int)])
         replicated = rng.multinomial(trials, chances / chances.sum(axis=2, keepdims=True))
@@ -70,27 +69,26 @@ class Fitted:
         expected = np.maximum(chances * trials[:, None], 1e-300)
         ours, theirs = (2 * xlogy(x, x / expected).sum(axis=(1, 2)) for x in (self.counts, replicated))
         check = {"statistic": "deviance", "observed": ours.mean(), "replicated": theirs.mean()}
-        return predictions, pd.DataFrame([{**check, "p_value": np.mean(theirs >= ours)}])
+        return {
+            "predictions": predictions,
+            "checks": pd.DataFrame([{**check, "p_value": np.mean(theirs >= ours)}]),
+        }
 
     def log_likelihoods(self) -> np.ndarray:
         """Of each stimulus's counts: draws x stimuli."""
         return np.einsum("nik,ik->ni", self._own, self.counts) + log_coefficient(self.counts)
 
-    def pointwise(self, unit: str) -> tuple[np.ndarray, np.ndarray]:
-        """The log likelihood of each distinct trial or stimulus (rows) at each draw, and its frequency."""
+    def pointwise(self, unit: str) -> Pointwise:
         if unit == "trial":
-            return self._own[:, self.counts > 0].T, self.counts[self.counts > 0]
-        tested = self.counts.any(axis=1)
-        return self.log_likelihoods().T[tested], np.ones(tested.sum())
+            found, times = self._own[:, self.counts > 0].T, self.counts[self.counts > 0]
+        else:
+            found = self.log_likelihoods().T[self.counts.any(axis=1)]
+            times = np.ones(len(found))
+        return Pointwise(found, np.arange(len(found)), times)
 
-    @property
-    def chains(self) -> tuple[int, int]:
-        """The number of chains, and of draws in each."""
-        return int(self.draws["chain"].max()), int(self.draws["draw"].max())
-
-    def regions(self) -> dict[str, pd.DataFrame]:
+    def extras(self) -> Tables:
         """The most probable category over the two most attended dimensions, the others at their means."""
-        coordinates, attention = self.design.coordinates, self.draws[names("attention", self.design)].mean()
+        coordinates, attention = self.design.coordinates, self.draws[columns(self.design)["attention"]].mean()
         if len(attention) < 2:
             return {}
         shown = np.sort(np.argsort(-attention.to_numpy(), kind="stable")[:2])
@@ -101,10 +99,10 @@ class Fitted:
         points[:, shown] = np.reshape(np.meshgrid(*axes), (2, -1)).T
         rows = (self.log_probabilities(some, most=20) for some in np.array_split(points, 8))
         chances = np.exp(np.concatenate(list(rows), axis=1)).mean(axis=0)
-        columns = {
+        named = {
             f"{axis}_dimension": f"dim_{self.design.dimensions[k]}"
             for axis, k in zip("xy", shown, strict=True)
         }
-        frame = pd.DataFrame({**columns, "x": points[:, shown[0]], "y": points[:, shown[1]]})
+        frame = pd.DataFrame({**named, "x": points[:, shown[0]], "y": points[:, shown[1]]})
         best = np.array(self.design.categories, object)[chances.argmax(axis=1)]
         return {"regions": frame.assign(category=best, probability=chances.max(axis=1))}

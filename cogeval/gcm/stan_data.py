@@ -1,20 +1,22 @@
 """A part of a model and its responses, as the data of gcm.stan."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from cogeval.gcm.blocks import Block, Fixed, Scalar, Simplex
-from cogeval.gcm.parts import PARAMETERS
-from cogeval.gcm.target import Target
-from cogeval.priors import Beta, Gamma, LogNormal, Tabulated
+from cogeval.gcm.data import Sample
+from cogeval.gcm.parts import PARAMETERS, GCMPart, Learner
+from cogeval.models.blocks import Block, Fixed, Scalar, Simplex
+from cogeval.models.population import Joint
+from cogeval.models.priors import Beta, Gamma, LogNormal, Tabulated
+from cogeval.models.target import Target
 
 SLOTS = (*PARAMETERS, *(f"spread_{name}" for name in PARAMETERS))
 
 
-def stan_data(target: Target) -> dict[str, Any]:
-    part, sample = target.part, target.sample
+def stan_data(target: Target, sample: Sample) -> dict[str, Any]:
+    part, people = cast(GCMPart, target.part), target.coordinates if isinstance(target, Joint) else None
     attention = part.blocks["attention"]
     references, stimuli, dimensions = part.space.gaps.shape
     # Dimensions without attention count as no gap, so that every distance left is above 0.
@@ -26,17 +28,17 @@ def stan_data(target: Target) -> dict[str, Any]:
         "N": stimuli,
         "J": references,
         "U": len(gap),
-        "P": target.people,
+        "P": len(sample.counts) if people else 0,
         "gap": gap,
         "pair": pair,
         "memory": part.space.memory,
-        "counts": sample.counts if target.hierarchical else target.counts[None],
+        "counts": sample.counts if people else sample.counts.sum(axis=0)[None],
         "log_coefficient": sample.log_coefficients.sum(),
         **_scalars([part.blocks.get(name, Fixed(np.array(0.0))) for name in SLOTS]),
         **_weights("attention", attention, dimensions),
         **_weights("bias", part.blocks["bias"], len(part.design.categories)),
         **_learner(attention, dimensions, len(part.design.categories)),
-        **{name: getattr(target.coordinates, name).ravel() for name in ("precision", "shift", "skew")},
+        **{name: np.ravel(getattr(people, name, [])) for name in ("precision", "shift", "skew")},
     }
 
 
@@ -95,7 +97,7 @@ def _weights(name: str, block: Block, size: int) -> dict[str, Any]:
 
 
 def _learner(attention: Block, dimensions: int, categories: int) -> dict[str, Any]:
-    learner = attention.learner if isinstance(attention, Simplex) else None
+    learner = cast(Learner | None, getattr(attention, "likelihood", None))
     gap, pair = _distinct(learner.space.gaps if learner else np.empty((0, dimensions)))
     counts = learner.counts if learner else np.empty((0, categories))
     data = {"stimuli": len(counts), "pairs": len(gap), "gap": gap, "pair": pair, "counts": counts[None]}

@@ -15,7 +15,7 @@ from cogeval.core.seeds import derive_seed
 from cogeval.evidence.approximation import mode_of_draws
 from cogeval.evidence.diagnostics import diagnose
 from cogeval.evidence.modes import FAR_FROM_NORMAL, NEARLY_NORMAL, notable
-from cogeval.evidence.problem import ROUNDED, Draws, Mode
+from cogeval.evidence.problem import Doubt, Draws, Mode
 from cogeval.evidence.samplers import mode_within_walls
 from cogeval.evidence.search import HESSIAN_LIMIT, Landscape, box_points, explore, modes_from, random_starts
 from cogeval.evidence.symmetry import exchanges, separates
@@ -39,6 +39,8 @@ class StanPosterior:
     many rows of constrained values in the order of `names`. `seed` feeds that search and any `_rng` in the
     program. A program `is_constrained` if it is known to reject part of its prior.
     """
+
+    normal_prior = False
 
     def __init__(
         self,
@@ -234,7 +236,7 @@ class StanPosterior:
         )
         if np.isfinite(self.unconstrain(self._server.call(Operation.PARAMETERS, probes))).all():
             return ()
-        return (ROUNDED,)
+        return (Doubt.ROUNDED,)
 
 
 def _rejected_as_zero(values: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@
 #' marginal_likelihood(code, list(N = 10, k = 2), seed = 1)
 #' }
 #' @export
-marginal_likelihood <- function(model, data = NULL, method = "bridge", name = NULL, tolerance = 0.01,
+marginal_likelihood <- function(model, data = NULL, method = NULL, name = NULL, tolerance = 0.01,
                                 max_draws = 100000, chains = 4, improper = NULL, prior_data = NULL,
                                 program = NULL, seed = NULL, workers = NULL, executor = NULL) {
   delegate("marginal_likelihood",
@@ -66,7 +66,7 @@ bayes_factor <- function(first, second, same_data = FALSE) {
 #' compare(list(GCM = GCM(), Prototype = GCM(prototype = TRUE)), nosofsky1989("size"), method = "grid")
 #' @export
 compare <- function(models, data = NULL, prior_probabilities = NULL, baseline = NULL, same_data = FALSE,
-                    method = "bridge", tolerance = 0.01, max_draws = 100000, chains = 4, improper = NULL,
+                    method = NULL, tolerance = 0.01, max_draws = 100000, chains = 4, improper = NULL,
                     prior_data = NULL, seed = NULL, workers = NULL, executor = NULL) {
   delegate("compare",
     models = evidence_models(models, data), data = stan_data(data), prior_data = stan_data(prior_data)

@@ -10,7 +10,7 @@ compare(
   prior_probabilities = NULL,
   baseline = NULL,
   same_data = FALSE,
-  method = "bridge",
+  method = NULL,
   tolerance = 0.01,
   max_draws = 1e+05,
   chains = 4,

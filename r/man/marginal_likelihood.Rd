@@ -7,7 +7,7 @@
 marginal_likelihood(
   model,
   data = NULL,
-  method = "bridge",
+  method = NULL,
   name = NULL,
   tolerance = 0.01,
   max_draws = 1e+05,

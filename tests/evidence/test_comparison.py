@@ -5,12 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cogeval as ce
+from cogeval.evidence.observations import Observations
 from cogeval.evidence.problem import Estimate, Problem
 from cogeval.evidence.results import Evidence, evidence_row
 
 
 def row(model, value, error=0.01, reasons=(), data_hash="0a", improper=(), **labels):
-    problem = Problem(model, {"dataset": "d", **labels}, data_hash, None, improper=improper)
+    problem = Problem(
+        model, {"dataset": "d", **labels}, data_hash and Observations(data_hash), None, improper=improper
+    )
     return evidence_row(problem, "bridge", Estimate(value, error, reasons))
 
 
@@ -68,10 +71,12 @@ def test_probabilities_use_the_priors_and_their_errors_match_simulation():
 
 def test_people_are_matched_by_name_and_summed_beside_a_pooled_model():
     first = evidence(
-        row("a", -1, data_hash="01", participant="x"), row("a", -2, data_hash="09", participant="y")
+        row("a", -1, data_hash=f"{1:016x}", participant="x"),
+        row("a", -2, data_hash=f"{9:016x}", participant="y"),
     )
     second = evidence(
-        row("b", -7, data_hash="09", participant="y"), row("b", -3, data_hash="01", participant="x")
+        row("b", -7, data_hash=f"{9:016x}", participant="y"),
+        row("b", -3, data_hash=f"{1:016x}", participant="x"),
     )
     factors = ce.bayes_factor(first, second)
     assert factors.log_bf.tolist() == [2, 5]

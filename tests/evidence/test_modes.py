@@ -9,14 +9,16 @@ import pytest
 from scipy import special
 
 from cogeval.evidence.climbing import climb
-from cogeval.evidence.methods import Settings, estimate
-from cogeval.evidence.problem import Draws, Problem
+from cogeval.evidence.methods import estimate
+from cogeval.evidence.problem import Draws, Problem, Settings
 from cogeval.evidence.search import explore
 from cogeval.evidence.symmetry import Group
 
 
 class Normals:
     """An equal mixture with integral 1, whose chains never leave the component that they start in."""
+
+    normal_prior = False
 
     def __init__(self, centres, scale=1.0, *, diverging=0.0):
         self.centres, self.scale, self.diverging = np.array(centres, float), scale, diverging
@@ -58,7 +60,7 @@ class Normals:
 
 
 def run(posterior, method="bridge", **settings):
-    problem = Problem("model", {}, "", partial(nullcontext, posterior))
+    problem = Problem("model", {}, None, partial(nullcontext, posterior))
     return estimate(problem, method, Settings(**settings), 1)
 
 

@@ -196,7 +196,7 @@ def test_no_parameters_and_too_many():
     with pytest.raises(NotApplicableError, match="parameters"):
         smc(normal(MAX_DIMENSION + 1, 0, 1)[0], Settings(), 1)
     with pytest.raises(NotApplicableError, match="prior"):
-        estimate(Problem("no prior draws", {}, "", posterior=None), "smc", Settings(), 1)
+        estimate(Problem("no prior draws", {}, None, posterior=None), "smc", Settings(), 1)
 
 
 def test_particles_reach_a_small_region():

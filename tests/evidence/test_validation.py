@@ -11,22 +11,25 @@ from scipy import special, stats
 import cogeval as ce
 from benchmarks.suite import GCM_EXACT, bimodal
 from cogeval.evidence.problem import Problem, Standardised
+from cogeval.models.interface import Applied, Case, CognitiveModel
 from cogeval.stan.posterior import StanPosterior
 
 VAGUE = ce.priors.Gamma(0.001, 0.001)
 
 
-class Planted:
-    """A model that hands over the given problems."""
+class Planted(CognitiveModel, Case):
+    """A model, and its one case, that hands over the given problems."""
+
+    name = "planted"
 
     def __init__(self, problems):
-        self.given = problems
+        self._set(given=problems)
 
-    def problems(self, data, name, seed):
-        return self.given
+    def apply(self, data, name, seed, tolerance):
+        return Applied(self, name, [self], {})
 
-    def spec(self):
-        return {}
+    def problems(self):
+        return [replace(problem, model=self.name) for problem in self.given]
 
 
 def test_every_method_agrees_on_the_flagship():
@@ -54,7 +57,7 @@ def test_a_dropped_constant_passes_the_samplers_and_fails_the_normalisation():
             posterior.log_density = lambda points: density(points) - np.log(2)
             yield posterior
 
-    (sound,) = ce.GCM(r=2, p=2).problems(ce.datasets.nosofsky1989("size"), None, 1)
+    (sound,) = ce.GCM(r=2, p=2).apply(ce.datasets.nosofsky1989("size"), "GCM", 1, 0.01).cases[0].problems()
     faulty = replace(sound, posterior=partial(without_a_constant, sound.posterior))
     result = ce.validate(Planted([faulty]), methods=["bridge", "warp3", "emcee", "grid"], seed=1, workers=1)
     verdict = result.tidy("verdict").iloc[0]
@@ -80,7 +83,7 @@ class OneSidedChains(StanPosterior):
 def far_modes(posterior):
     case = bimodal(shift=12)
     return case, Planted(
-        [Problem("two modes", {"dataset": "d"}, "", partial(posterior, case.program, case.data))]
+        [Problem("two modes", {"dataset": "d"}, None, partial(posterior, case.program, case.data))]
     )
 
 

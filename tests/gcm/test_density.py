@@ -10,8 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import cogeval as ce
-from cogeval.gcm.parameters import named
-from cogeval.gcm.problems import cases
+from cogeval.models.target import Target
 from cogeval.priors import Beta, Dirichlet, Gamma, LogNormal, Mixture, Ordered, Tabulated, Uniform
 
 QUICK = {"deadline": None, "derandomize": True, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -89,14 +88,16 @@ def experiments(draw):
 @given(experiments())
 def test_stan_and_numpy_give_the_same_log_density(experiment):
     model, data, rng = experiment
-    (case,) = cases(model, data, "model", 0)
-    for problem, target in zip(case.problems(), case.targets, strict=True):
+    (case,) = model.apply(data, "model", 0, 0.01).cases
+    for problem, (target, _) in zip(case.problems(), case.targets, strict=True):
         points = rng.normal(0, 1, (6, target.size))
         with problem.posterior() as stan:
             assert stan.dimension == target.size
             values, gradients = stan.value_and_gradient(points)
-        assert np.isfinite(values).all() and np.isfinite(gradients).all()
-        np.testing.assert_allclose(values, target.log_density(points), rtol=1e-12, atol=1e-9)
+        expected = target.log_density(points)
+        held = expected > -1e100  # beyond, a person's p is so large that d^p overflows
+        assert held.sum() > 3 and np.isfinite(gradients[held]).all() and (values[~held] < -1e100).all()
+        np.testing.assert_allclose(values[held], expected[held], rtol=1e-12, atol=1e-9)
 
 
 def textbook(design, prototype, counts, row):
@@ -120,9 +121,11 @@ def textbook(design, prototype, counts, row):
 @given(experiments())
 def test_numpy_follows_the_formula(experiment):
     model, data, rng = experiment
-    target = next(cases(model, data, "model", 0)).targets[0].pooled
+    (case,) = model.apply(data, "model", 0, 0.01).cases
+    target = Target(case.prior.parts[0].group, case.responses)
     point = rng.normal(0, 0.5, (1, target.size))
-    kernel = textbook(target.part.design, model.prototype, target.counts, named(target.part, point).iloc[0])
+    values = pd.DataFrame(target.named(point)).iloc[0]
+    kernel = textbook(target.part.design, model.prototype, case.responses.pooled, values)
     rows = data.tidy().filter(regex="^n_").to_numpy()
     ways = sum(math.lgamma(row.sum() + 1) - sum(math.lgamma(n + 1) for n in row) for row in rows)
     assert target.log_likelihood(point)[0] == pytest.approx(kernel + ways, rel=1e-8)

@@ -8,8 +8,8 @@ from scipy import special, stats
 import cogeval as ce
 from benchmarks.gcm_calibration import posterior_ranks, uniformity
 from cogeval.core.errors import InputError
-from cogeval.gcm.simulation import calibration_test
 from cogeval.priors import Beta, Gamma, LogNormal, Mixture, Ordered, Uniform
+from cogeval.workflow.recovery import calibration_test
 
 
 def log_bf(first, second, data):
@@ -62,7 +62,7 @@ def test_simulated_parameters_follow_the_priors(frame):
 def test_simulation_keeps_the_shape_of_the_design(kruschke):
     first, second = (ce.simulate(ce.GCM(people="pooled"), kruschke, seed=4) for _ in range(2))
     assert first.samples[0].counts.sum(axis=2).tolist() == [[8] * 8] * 40
-    assert first.samples[0].hash == second.samples[0].hash != kruschke.samples[0].hash
+    assert first.samples[0].observations == second.samples[0].observations != kruschke.samples[0].observations
 
 
 def test_bayes_factors_are_calibrated(frame):

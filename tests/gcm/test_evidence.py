@@ -120,7 +120,9 @@ def test_the_mass_of_an_optimal_prior_with_several_modes(dimensions):
     a, b, e = np.array(list(itertools.product([0, 1], repeat=3))).T
     rows = pd.DataFrame(np.c_[a, b, a ^ e, b ^ e, e][:, :dimensions]).add_prefix("dim_")
     rows = rows.assign(stimulus=range(8), category=np.where(a ^ b, "A", "B"), n_A=1, n_B=1)
-    (problem,) = ce.GCM(r=1, attention=ce.OptimalAttention(40, c=4)).problems(rows)
+    (problem,) = (
+        ce.GCM(r=1, attention=ce.OptimalAttention(40, c=4)).apply(rows, "GCM", 0, 0.01).cases[0].problems()
+    )
     x, rng, logs = rows.filter(regex="dim_").to_numpy(), np.random.default_rng(1), []
     for _ in range(24):
         w = rng.dirichlet(np.full(dimensions, 0.3), 40_000) + 1e-300
@@ -227,7 +229,7 @@ def test_the_standardised_model_holds_the_same_integral(frame):
     cube = stats.qmc.Sobol(3, seed=1).random(2**14)
     for attention in (ce.OptimalAttention(5), Ordered(), Dirichlet([2, 3]), Uniform(0.2, 0.7)):
         model = ce.GCM(attention=attention, bias=Beta(4, 4))
-        (problem,) = model.problems(frame)
+        (problem,) = model.apply(frame, "GCM", 0, 0.01).cases[0].problems()
         with problem.standardised() as standardised:
             mean = special.logsumexp(standardised.log_likelihood(special.ndtri(cube))) - math.log(len(cube))
         assert mean + problem.constant.value == pytest.approx(grid(model, frame), abs=0.005)

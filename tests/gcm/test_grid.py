@@ -6,10 +6,22 @@ import numpy as np
 import pytest
 from scipy import special
 
-from cogeval.evidence.grid import integrate
+from cogeval.evidence import grid
 from cogeval.evidence.problem import NotApplicableError
+from cogeval.evidence.transforms import Support
 
 INF = math.inf
+
+
+def integrate(density, lower, upper, modes=()):
+    """Over a box. The density is undefined where a value rounds onto a bound."""
+    support = Support(("x",) * len(lower), np.array(lower, float), np.array(upper, float))
+
+    def unconstrained(points):
+        values, jacobian = support.constrain(points)
+        return np.where(support.interior(values), density(values) + jacobian, np.nan)
+
+    return grid.integrate(unconstrained, len(lower), modes)
 
 
 def gaussian(mean, covariance):
@@ -52,7 +64,9 @@ def test_known_integrals(name):
 
 @pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
 def test_a_bad_hint_only_costs_time(scale):
-    found = integrate(gaussian([0, 0], np.eye(2)), [-INF] * 2, [INF] * 2, centre=[0.5, 0], scale=[scale, 1])
+    found = integrate(
+        gaussian([0, 0], np.eye(2)), [-INF] * 2, [INF] * 2, [(np.array([0.5, 0]), np.diag([scale, 1]))]
+    )
     assert abs(found.value) <= found.error < 1e-5
 
 
@@ -62,7 +76,7 @@ def test_every_mode_that_is_given_is_counted(distance, size):
     centres, roots = np.outer([0, distance], np.ones(size)), [np.eye(size), 0.1 * np.eye(size)]
     near, far = (gaussian(centre, root**2) for centre, root in zip(centres, roots, strict=True))
     box = [-INF] * size, [INF] * size
-    found = integrate(lambda x: np.logaddexp(near(x), far(x)), *box, centre=centres, scale=roots)
+    found = integrate(lambda x: np.logaddexp(near(x), far(x)), *box, list(zip(centres, roots, strict=True)))
     assert abs(found.value - math.log(2)) <= found.error + 1e-9 < 1e-3
 
 

@@ -8,7 +8,6 @@ from scipy import stats
 
 import cogeval as ce
 from cogeval.core.errors import InputError
-from cogeval.gcm.model import from_spec
 from cogeval.priors import Beta, Dirichlet, Gamma, LogNormal, Mixture, Ordered, Tabulated, Uniform
 
 
@@ -30,12 +29,17 @@ def test_scalar_priors_against_scipy(prior, reference):
     np.testing.assert_allclose([prior.cdf(value) for value in x], q)
 
 
-def test_a_model_survives_json():
+def test_a_model_is_recorded_whole_as_json():
     attention = Mixture(
         [ce.OptimalAttention({"s1": 3}, r=2), Ordered([["a", 2], [1, 3]]), [0.2, 0.8]], [1, 1, 1]
     )
     model = ce.GCM(Uniform(1, 2), c=Tabulated([0, 1], [1, 2]), attention=attention, bias={"A": 0.4, "B": 0.6})
-    assert from_spec(json.dumps(model.spec())) == model
+    arguments = json.loads(json.dumps(model.spec()))["arguments"]
+    learner, order, fixed = arguments["attention"]["arguments"]["components"]
+    assert arguments["r"] == {"type": "Uniform", "arguments": {"lower": 1, "upper": 2}}
+    assert learner["arguments"] == {"presentations": {"s1": 3}, "c": None, "r": 2, "p": None}
+    assert (order["arguments"]["order"], fixed) == ([["a", 2], [1, 3]], [0.2, 0.8])
+    assert arguments["bias"] == {"A": 0.4, "B": 0.6}
 
 
 def test_arguments_as_r_passes_them():

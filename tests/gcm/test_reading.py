@@ -16,7 +16,7 @@ def same(first, second):
         np.testing.assert_array_equal(a.design.coordinates, b.design.coordinates)
         np.testing.assert_array_equal(a.design.memory, b.design.memory)
         np.testing.assert_array_equal(a.counts, b.counts)
-        assert a.hash == b.hash
+        assert a.observations == b.observations
 
 
 def as_trials(frame):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from cogeval.evidence.methods import Settings, estimate
-from cogeval.evidence.problem import Problem
+from cogeval.evidence.methods import estimate
+from cogeval.evidence.problem import Problem, Settings
 from cogeval.evidence.search import Landscape
 from cogeval.stan.posterior import StanPosterior
 
@@ -36,7 +36,7 @@ def prior_draws(given, count, rng):
 def run(given, method="bridge", program=MODES, **settings):
     draws = partial(prior_draws, given) if program == MODES else None
     posterior = partial(StanPosterior, program, given, prior_draws=draws)
-    return estimate(Problem("model", {}, "", posterior), method, Settings(**settings), 1)
+    return estimate(Problem("model", {}, None, posterior), method, Settings(**settings), 1)
 
 
 def assert_near(found, truth):

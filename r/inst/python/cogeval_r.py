@@ -117,7 +117,7 @@ def frame(names: list[str], columns: list[Any]) -> pd.DataFrame:
 
 def result(kind: str, frames: dict[str, pd.DataFrame], run: str) -> Result:
     """A result that R has kept."""
-    return result_class(kind)(frames, json.loads(run))
+    return result_class(kind, frames)(frames, json.loads(run))
 
 
 def trials(frame: pd.DataFrame, about: str) -> Trials:

@@ -7,12 +7,16 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import linalg, special
 
-from cogeval.evidence.grid import integrate
-from cogeval.evidence.problem import Estimate
-from cogeval.gcm.importance import Proposal
-from cogeval.gcm.likelihood import Space, log_sum_exp
-from cogeval.gcm.peaks import Peak, find_modes, integrate_around
-from cogeval.priors import Beta, ScalarPrior
+from cogeval.evidence.importance import adapted, around, importance_sampling, resampled
+from cogeval.evidence.numerical import Numerical
+from cogeval.evidence.problem import Estimate, LogDensity, Settings
+from cogeval.evidence.proposal import Proposal, log_sum
+from cogeval.evidence.quadrature import grid_around_modes
+from cogeval.evidence.search import best_apart
+from cogeval.evidence.transforms import constrain, log_jacobian, unconstrain
+from cogeval.models.priors import Beta, ScalarPrior
+
+FARTHEST = 690.0  # a log or logit beyond which the distance from the bound underflows
 
 
 def log_sigmoid(x: np.ndarray) -> np.ndarray:
@@ -27,6 +31,11 @@ class Block:
         """The number of unconstrained coordinates."""
         return 0
 
+    @property
+    def support(self) -> tuple[float, float]:
+        """The bounds of each number that users read."""
+        return 0.0, 1.0
+
     def value(self, u: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
@@ -38,13 +47,13 @@ class Block:
         """What the marginal likelihood must be divided by."""
         return Estimate(0.0)
 
-    def from_cube(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
-        """For uniform q, values of u and log weights that make them a sample from `log_prior`."""
-        return q, 0.0
+    def from_scores(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """For standard normal z, values of u and log weights that make them a sample from `log_prior`."""
+        return z, 0.0
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Values of u from the prior."""
-        return self.from_cube(rng.random((self.size, count)))[0]
+        return self.from_scores(special.ndtri(rng.random((self.size, count))))[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +69,7 @@ class Scalar(Block):
     """A number with a prior, of which only the part above `floor` is taken."""
 
     prior: ScalarPrior
-    floor: float = 0.0
+    floor: float = -math.inf
 
     @property
     def size(self) -> int:
@@ -70,67 +79,51 @@ class Scalar(Block):
     def bounds(self) -> tuple[float, float]:
         return max(self.floor, self.prior.support[0]), self.prior.support[1]
 
-    def value(self, u: np.ndarray) -> np.ndarray:
-        return self._number(u[0])
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.prior.support
 
-    def _number(self, u: np.ndarray) -> np.ndarray:
-        lower, upper = self.bounds
-        return lower + (np.exp(u) if math.isinf(upper) else (upper - lower) * special.expit(u))
+    def value(self, u: np.ndarray) -> np.ndarray:
+        return constrain(u[0], *self.bounds)
 
     def log_prior(self, u: np.ndarray, value: np.ndarray) -> np.ndarray:
-        (lower, upper), x = self.bounds, self._number(u[0])
-        if math.isinf(upper):
-            return self.prior.log_density(x) + u[0]
-        log_rest = math.log(upper - lower) + log_sigmoid(-u[0])
+        x, jacobian = constrain(u[0], *self.bounds), log_jacobian(u[0], *self.bounds)
         if isinstance(self.prior, Beta):  # whose mass may lie where x rounds to 1
-            a, b = self.prior.a, self.prior.b
-            return (a - 1) * np.log(x) + b * log_rest - special.betaln(a, b) + log_sigmoid(u[0])
-        return self.prior.log_density(x) + log_rest + log_sigmoid(u[0])
+            a, b, log_rest = self.prior.a, self.prior.b, math.log1p(-self.bounds[0]) + log_sigmoid(-u[0])
+            return (a - 1) * np.log(x) + (b - 1) * log_rest - special.betaln(a, b) + jacobian
+        return self.prior.log_density(x) + jacobian
 
-    def from_cube(self, q: np.ndarray) -> tuple[np.ndarray, float]:
+    def from_scores(self, z: np.ndarray) -> tuple[np.ndarray, float]:
         lower, upper = self.bounds
-        below = self.prior.cdf(lower)
-        above = np.maximum(self.prior.quantile(below + (1 - below) * q) - lower, 1e-300)
-        u = np.log(above) - (0 if math.isinf(upper) else np.log(np.maximum(upper - lower - above, 1e-300)))
-        return u, math.log1p(-below)
+        below = self.prior.cdf(lower) if lower > self.support[0] else 0.0
+        x, high, tail = np.empty(z.shape), z > 0, (1 - below) * special.ndtr(-np.abs(z))
+        x[high], x[~high] = self.prior.upper_quantile(tail[high]), self.prior.quantile(below + tail[~high])
+        u = unconstrain(x.clip(lower, upper), lower, upper)
+        return u if self.bounds == (-math.inf, math.inf) else u.clip(-FARTHEST, FARTHEST), math.log1p(-below)
 
 
 class Share(Scalar):
     """Two weights, with a prior on the first."""
 
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
     def value(self, u: np.ndarray) -> np.ndarray:
         lower, upper = self.bounds
-        return np.log([self._number(u[0]), 1 - upper + (upper - lower) * special.expit(-u[0])])
-
-
-@dataclass(frozen=True, eq=False)
-class Learner:
-    """The ideal learner, who sees the exemplars with their labels as often as `counts` says."""
-
-    space: Space
-    counts: np.ndarray
-    c: float
-    p: float
-    r: float
-
-    def log_likelihood(self, log_attention: np.ndarray) -> np.ndarray:
-        fixed = {"c": self.c, "p": self.p, "r": self.r, "gamma": 1.0}
-        values = {name: np.array([x]) for name, x in fixed.items()}
-        return self.space.log_likelihood(
-            {**values, "attention": log_attention, "bias": np.zeros((1, 1))}, self.counts
-        )
+        return np.log([constrain(u[0], lower, upper), constrain(-u[0], 1 - upper, 1 - lower)])
 
 
 @dataclass(frozen=True, eq=False)
 class Simplex(Block):
-    """Dirichlet weights, which may be in an order, or be updated by an ideal learner.
+    """Dirichlet weights, which may be in an order, or be updated by a `likelihood` of their logs.
 
     `above` lists, for each weight with larger ones, those larger ones; it is sorted from the top down.
     """
 
     alpha: np.ndarray
     above: tuple[tuple[int, tuple[int, ...]], ...] = ()
-    learner: Learner | None = None
+    likelihood: LogDensity | None = None
 
     @property
     def size(self) -> int:
@@ -155,57 +148,60 @@ class Simplex(Block):
         levels = self.basis @ u
         for k, larger in self.above:
             levels[k] = levels[list(larger)].min(axis=0) + log_sigmoid(levels[k])
-        return levels - log_sum_exp(levels)
+        return levels - log_sum(levels)
 
     def log_prior(self, u: np.ndarray, value: np.ndarray) -> np.ndarray:
         total = self._log_constant + self.alpha @ value
         if self.above:
             total += log_sigmoid(-u[self.size - len(self.above) :]).sum(axis=0)
-        return total + self.learner.log_likelihood(value) if self.learner else total
+        return total + self.likelihood(value) if self.likelihood else total
 
     @np.errstate(all="ignore")
     def _density(self, points: np.ndarray) -> np.ndarray:
         return np.nan_to_num(self.log_prior(points.T, self.value(points.T)), nan=-np.inf, neginf=-np.inf)
 
     @cached_property
-    def modes(self) -> list[Peak]:
-        """Of the prior. An ideal learner has several where different sets of dimensions would serve."""
-        sparse = Simplex(np.full(len(self.alpha), 0.4)).draw(np.random.default_rng(0), 128).T
-        return find_modes(self._density, sparse.clip(-8, 8), starts=min(64, 8 * self.size))
+    def searched(self) -> Numerical:
+        """The prior with its modes. There may be several, where different sets of weights would serve."""
+        sparse = Simplex(np.full(len(self.alpha), 0.4)).draw(np.random.default_rng(0), 128).T.clip(-8, 8)
+        starts = sparse[best_apart(sparse, self._density(sparse), min(64, 8 * self.size))]
+        return Numerical(self._density, self.size, starts=starts)
 
     @cached_property
     def _proposal(self) -> Proposal:
-        # Several components for a mode, since weights near 0 make it skewed.
-        rng, modes = np.random.default_rng(0), self.modes * max(1, 8 // len(self.modes))
-        means = [rng.multivariate_normal(mode.point, 0.3 * mode.covariance) for mode in modes]
-        return Proposal.fitted(self._density, np.array(means), np.array([1.5 * x.covariance for x in modes]))
+        return adapted(self._density, around(self.searched.modes()), np.random.default_rng(0))[0]
 
     @cached_property
     def _integral(self) -> Estimate:
-        if self.size > 1:
-            return integrate_around(self._density, self.modes)
-        return integrate(self._density, [-math.inf], [math.inf])
+        return grid_around_modes(self.searched)
 
     def log_mass(self, rng: np.random.Generator, tolerance: float) -> Estimate:
-        if self.learner is None and (not self.above or np.ptp(self.alpha) == 0):
+        if self.likelihood is None and (not self.above or np.ptp(self.alpha) == 0):
             return Estimate(_log_share_of_orders(self.above))
-        return self._integral if self.size <= 3 else self._proposal.log_mass(rng, tolerance)
+        if self.size <= 3:
+            return self._integral
+        found = importance_sampling(self._density, self._proposal, Settings(tolerance), rng, first=512)
+        irregular = (
+            "The prior on the weights is too irregular for its constant to be computed; use fewer"
+            " presentations or dimensions."
+        )
+        return Estimate(found.value, found.error, (irregular,) * bool(found.reasons))
 
-    def from_cube(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+    def from_scores(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
         if self.above:
-            u = special.logit(q)
-            return u, self._density(u.T) - (np.log(q) + np.log1p(-q)).sum(axis=0)
+            below, above = special.log_ndtr(z), special.log_ndtr(-z)
+            return below - above, self._density((below - above).T) - (below + above).sum(axis=0)
         # Stick-breaking. Both pieces come from their own quantiles, to keep the digits of the smaller one.
         first, rest = self.alpha[:-1, None], np.cumsum(self.alpha[::-1])[-2::-1, None]
-        taken = np.log(np.maximum(special.betaincinv(first, rest, q), 1e-300))
-        left = np.log(np.maximum(special.betaincinv(rest, first, 1 - q), 1e-300)).cumsum(axis=0)
-        zero = np.zeros((1, q.shape[1]))
+        taken = np.log(np.maximum(special.betaincinv(first, rest, special.ndtr(z)), 1e-300))
+        left = np.log(np.maximum(special.betaincinv(rest, first, special.ndtr(-z)), 1e-300)).cumsum(axis=0)
+        zero = np.zeros((1, z.shape[1]))
         value = np.vstack([taken, zero]) + np.vstack([zero, left])
-        return 2 * self.basis.T @ value, self.learner.log_likelihood(value) if self.learner else 0.0
+        return 2 * self.basis.T @ value, self.likelihood(value) if self.likelihood else 0.0
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        if self.above or self.learner:
-            return self._proposal.resample(rng, count).T
+        if self.above or self.likelihood:
+            return resampled(self._density, self._proposal, max(8192, 16 * count), count, rng).T
         # Logs of gamma variables, in a form that does not underflow for a small alpha.
         alpha, shape = self.alpha[:, None], (len(self.alpha), count)
         return (

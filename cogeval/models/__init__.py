@@ -1,0 +1,1 @@
+"""What a model is: priors, the kinds of model that users write, and people who vary."""

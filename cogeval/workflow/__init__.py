@@ -1,0 +1,1 @@
+"""Evidence, fits, checks, sensitivity, simulation, recovery and prediction, for any kind of model."""
