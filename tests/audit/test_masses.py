@@ -295,3 +295,9 @@ def test_a_correction_names_the_parameter_that_lacks_it(read):
 )
 def test_no_other_parameter_is_named(read, model, names):
     assert [sentence.split("`")[1] for sentence in read(S + TAU, model).corrections] == names
+
+
+@pytest.mark.parametrize("half", ["0.5 * log(a)", "log(a) * 0.5"])
+def test_a_repeated_term_that_starts_with_the_digit_0_is_not_zero(read, half):
+    found = read("real<lower=0, upper=1> a;", f"target += rep_vector({half}, 2); k ~ binomial(n, a);")
+    assert found.log_mass.value == pytest.approx(-0.6931472)

@@ -90,7 +90,7 @@ class Slicer:
                 assigned = [] if summand.name in within else self.values[summand.name]
                 pure = all(self.is_likelihood(each, within | {summand.name}) for each in assigned)
             else:
-                zero = summand.is_zero or str(summand).startswith(("rep_vector(0", "rep_array(0"))
+                zero = (summand.args[0] if summand.calls("rep_vector", "rep_array") else summand).is_zero
                 pure = zero or bool(named(facts, "likelihood") and not named(facts, "prior"))
             if not pure or has_effect(summand):
                 return False
