@@ -138,8 +138,9 @@ def _scalar(setting: Any, name: str) -> Any:
     for _, value in alternatives(setting.prior if name == "c" and isinstance(setting, Relative) else setting):
         if not isinstance(value, float | ScalarPrior):
             raise InputError(f"{name} must be one number or a prior on one number, not {value!r}.")
-        if isinstance(value, ScalarPrior) and value.support[0] < 0:
-            raise InputError(f"{name} cannot be negative, but {value} allows that.")
+        if (value.support[0] if isinstance(value, ScalarPrior) else value) < 0:
+            remedy = " Give it lower=0." * hasattr(value, "frame")
+            raise InputError(f"{name} cannot be negative, but {value} allows that.{remedy}")
         if name in ("r", "p") and isinstance(value, float) and not EXPONENTS[0] <= value <= EXPONENTS[1]:
             raise InputError(
                 f"A fixed {name} must be from {EXPONENTS[0]} to {EXPONENTS[1]:g}, not {value:g}."
@@ -154,7 +155,13 @@ def _weights(setting: Any, name: str) -> Any:
             raise InputError(f'{name} must be weights, "equal" or a prior, not {value!r}.')
         if isinstance(value, OptimalAttention) and name != "attention":
             raise InputError(f"OptimalAttention is a prior on attention, not on {name}.")
-        reach = value.support if isinstance(value, ScalarPrior) else (0, value if type(value) is float else 1)
+        reach = (
+            value.support
+            if isinstance(value, ScalarPrior)
+            else (value, value)
+            if type(value) is float
+            else (0, 1)
+        )
         if reach[0] < 0 or reach[1] > 1:
             raise InputError(f"A weight of {name} is from 0 to 1, but {value} goes beyond that.")
         if isinstance(value, tuple | dict):

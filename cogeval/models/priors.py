@@ -41,11 +41,11 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
-def as_numbers(values: Any, name: str) -> tuple[float, ...]:
-    """One or more finite numbers, none negative."""
+def as_numbers(values: Any, name: str, *, signed: bool = False) -> tuple[float, ...]:
+    """One or more finite numbers."""
     numbers = tuple(as_number(value, name) for value in as_list(values))
-    if not numbers or min(numbers) < 0:
-        raise InputError(f"{name} must be one or more numbers, none of them negative.")
+    if not numbers or (min(numbers) < 0 and not signed):
+        raise InputError(f"{name} must be one or more numbers{'' if signed else ', none of them negative'}.")
     return numbers
 
 
@@ -206,6 +206,129 @@ class Beta(ScalarPrior):
         return 1 - special.betaincinv(self.b, self.a, q)
 
 
+class _Symmetric(ScalarPrior):
+    """A location-scale family, cut off at `lower` and `upper` and normalised between them."""
+
+    lower: float | None
+    upper: float | None
+
+    @property
+    def frame(self) -> tuple[float, float]:
+        """The location and the scale."""
+        raise NotImplementedError
+
+    def _standard(self, z: Any) -> tuple[Any, Any]:
+        """The standard member's log density and distribution function."""
+        raise NotImplementedError
+
+    def _inverse(self, q: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _check_bounds(self) -> None:
+        for name, none in (("lower", -math.inf), ("upper", math.inf)):
+            value = getattr(self, name)
+            self._set(**{name: None if value is None or value == none else as_number(value, name)})
+        if not self._mass > 1e-200:
+            raise InputError(f"{self} has no mass between lower and upper.")
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -math.inf if self.lower is None else self.lower, math.inf if self.upper is None else self.upper
+
+    @property
+    def _ends(self) -> np.ndarray:
+        return (np.array(self.support) - self.frame[0]) / self.frame[1]
+
+    def _between(self, low: float, high: float) -> float:
+        """From the lower tail, where the distribution function has all its digits."""
+        low, high = (-high, -low) if low > 0 else (low, high)
+        return float(self._standard(high)[1] - self._standard(low)[1])
+
+    @property
+    def _mass(self) -> float:
+        return self._between(*self._ends)
+
+    def log_density(self, x: np.ndarray) -> np.ndarray:
+        return self._standard((x - self.frame[0]) / self.frame[1])[0] - math.log(self.frame[1] * self._mass)
+
+    def cdf(self, x: float) -> float:
+        return self._between(self._ends[0], (x - self.frame[0]) / self.frame[1]) / self._mass
+
+    def _beyond(self, end: float, q: np.ndarray) -> np.ndarray:
+        """The standard value that has the share q of the mass between `end` and itself."""
+        sign = -1 if end > 0 else 1
+        return sign * self._inverse(self._standard(sign * end)[1] + sign * q * self._mass)
+
+    def quantile(self, q: np.ndarray) -> np.ndarray:
+        return self.frame[0] + self.frame[1] * self._beyond(self._ends[0], q)
+
+    def upper_quantile(self, q: np.ndarray) -> np.ndarray:
+        return self.frame[0] - self.frame[1] * self._beyond(-self._ends[1], q)
+
+
+@dataclass(frozen=True)
+class Normal(_Symmetric):
+    """The normal distribution with mean `mu` and standard deviation `sigma`, optionally truncated.
+
+    Examples
+    --------
+    >>> round(Normal(0, 1, lower=0).cdf(1), 4)
+    0.6827
+    """
+
+    mu: float = 0.0
+    sigma: float = 1.0
+    lower: float | None = None
+    upper: float | None = None
+
+    def __post_init__(self) -> None:
+        self._set(mu=as_number(self.mu, "mu"), sigma=as_number(self.sigma, "sigma", above=0))
+        self._check_bounds()
+
+    @property
+    def frame(self) -> tuple[float, float]:
+        return self.mu, self.sigma
+
+    def _standard(self, z: Any) -> tuple[Any, Any]:
+        return -(z**2 + math.log(2 * math.pi)) / 2, special.ndtr(z)
+
+    def _inverse(self, q: np.ndarray) -> np.ndarray:
+        return special.ndtri(q)
+
+
+@dataclass(frozen=True)
+class Cauchy(_Symmetric):
+    """The Cauchy distribution, optionally truncated. Half of its mass is within `scale` of `location`.
+
+    Examples
+    --------
+    >>> Cauchy(0, 2).cdf(2)
+    0.75
+    """
+
+    location: float = 0.0
+    scale: float = 1.0
+    lower: float | None = None
+    upper: float | None = None
+
+    def __post_init__(self) -> None:
+        self._set(
+            location=as_number(self.location, "location"), scale=as_number(self.scale, "scale", above=0)
+        )
+        self._check_bounds()
+
+    @property
+    def frame(self) -> tuple[float, float]:
+        return self.location, self.scale
+
+    def _standard(self, z: Any) -> tuple[Any, Any]:
+        return -np.log1p(z**2) - math.log(math.pi), np.arctan2(1, -z) / math.pi
+
+    def _inverse(self, q: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return -1 / np.tan(math.pi * q)
+
+
 @dataclass(frozen=True, repr=False)
 class Tabulated(ScalarPrior):
     """A density that is linear between the given points and zero outside them.
@@ -227,7 +350,10 @@ class Tabulated(ScalarPrior):
     densities: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        values, densities = as_numbers(self.values, "values"), as_numbers(self.densities, "densities")
+        values, densities = (
+            as_numbers(self.values, "values", signed=True),
+            as_numbers(self.densities, "densities"),
+        )
         if len(values) < 2 or len(values) != len(densities):
             raise InputError("Tabulated needs two or more values, and one density for each.")
         if np.any(np.diff(values) <= 0):
@@ -339,7 +465,9 @@ class Mixture(Specification):
     weights: Any = None
 
     def __post_init__(self) -> None:
-        components = tuple(as_setting(item, "A mixture's component") for item in as_list(self.components))
+        components = tuple(
+            as_setting(item, "A mixture's component", signed=True) for item in as_list(self.components)
+        )
         weights = as_numbers([1] * len(components) if self.weights is None else self.weights, "weights")
         if len(weights) != len(components) or not any(weights):
             raise InputError("A Mixture needs one weight for each component, and not all of them zero.")
@@ -366,8 +494,11 @@ def alternatives(setting: Any) -> list[tuple[float, Any]]:
     return [(weight * inner, part) for weight, item in pairs if weight for inner, part in alternatives(item)]
 
 
-def as_setting(value: Any, name: str) -> Any:
-    """A prior, a word, or fixed values: a number, a tuple of them, or a dict of them by name."""
+def as_setting(value: Any, name: str, *, signed: bool = False) -> Any:
+    """A prior, a word, or fixed values: a number, a tuple of them, or a dict of them by name.
+
+    A lone number may be negative if it is `signed`.
+    """
     if isinstance(value, Specification | str):
         return value
     # A data frame's column is by name only if its index holds names, not row numbers.
@@ -375,5 +506,5 @@ def as_setting(value: Any, name: str) -> Any:
     if isinstance(value, Mapping) or (index is not None and (index.name or index.dtype.kind != "i")):
         pairs = list(value.items())
         return dict(zip([str(key) for key, _ in pairs], as_numbers([x for _, x in pairs], name), strict=True))
-    numbers = as_numbers(value, name)
+    numbers = as_numbers(value, name, signed=signed and len(as_list(value)) == 1)
     return numbers[0] if len(numbers) == 1 else numbers

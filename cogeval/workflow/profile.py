@@ -105,7 +105,9 @@ class Maximum:
         errors = np.linalg.norm(self.slopes(vectors, linked=False)[:, ~flat] / np.sqrt(values[~flat]), axis=1)
         slopes = self.slopes(vectors, linked=True)
         determined = np.linalg.norm(slopes[:, flat], axis=1) < 0.1 * np.linalg.norm(slopes, axis=1)
-        determined &= np.isclose(*self.linked(np.array([self.inner, self.point])), rtol=0, atol=0.1)
+        determined &= np.isclose(
+            self.linked(self.inner[None])[0], self.linked(self.point[None])[0], rtol=0, atol=0.1
+        )
         return np.where(determined, errors, np.nan)
 
 
