@@ -38,11 +38,13 @@ def marginal_likelihood(
     Parameters
     ----------
     model
-        A `GCM`, the path of a Stan program, Stan code, or a cmdstanpy model or fit.
+        A `Model`, `GCM` or `StanModel`; the path of a Stan program, Stan code, or a cmdstanpy model or fit.
     data
-        Category data for a GCM; a dictionary or a JSON file for Stan.
+        Trials for a Model and category data for a GCM, as read or as a path or frame; a dictionary or a JSON
+        file for Stan, or one for each person.
     method
-        "bridge", "warp3", "emcee", "importance", "grid", "nested" or "smc".
+        "bridge", "warp3", "emcee", "importance", "grid", "nested" or "smc". By default "importance" for a
+        `Model`, and "bridge" for the others.
     name
         The model's name in tables.
     tolerance, max_draws, chains

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
+from cogeval.models.interface import CognitiveModel
 from cogeval.prediction.isolation import blamed, seeded
 from cogeval.prediction.lookup import LookUp, read_lookup
 from cogeval.prediction.model import Job, Predictor
@@ -110,6 +111,12 @@ def _predictor(model: Any, label: str, job: Job, source: Source | None = None) -
         return Portfolio(named_predictors(model, job))
     if isinstance(model, Mapping | pd.Series) and not callable(model.get("predict")):
         return LookUp(dict(model))
+    if isinstance(model, CognitiveModel) and not hasattr(model, "as_predictor"):
+        if not model.takes_trials:
+            raise InputError(f"Model {label!r} gives no probabilities trial by trial. Write it as a Model.")
+        from cogeval.workflow.predictor import GroupPredictor
+
+        return GroupPredictor(model.panel)
     if hasattr(model, "as_predictor"):
         with blamed(lambda: f"Model {label!r} needs arguments, so pass model.as_predictor(...) instead"):
             return model.as_predictor()

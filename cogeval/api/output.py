@@ -33,6 +33,8 @@ KINDS = {
     "mle": "cogeval.workflow.results:MaximumLikelihood",
     "sensitivity": "cogeval.workflow.results:Sensitivity",
     "recovery": "cogeval.workflow.results:Recovery",
+    "parameter_recovery": "cogeval.workflow.results:ParameterRecovery",
+    "simulated_trials": "cogeval.models.choice.simulation:SimulatedTrials",
     "benchmark": "cogeval.prediction.results:Benchmark",
     "curves": "cogeval.networks.results:TrainingCurves",
 }

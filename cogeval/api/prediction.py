@@ -69,12 +69,13 @@ def read_trials(
         "response": response,
         "options": options,
     }
-    held = source if isinstance(source, Trials) else getattr(source, "trials", None)
-    if not isinstance(held, Trials):
+    if getattr(source, "kind", None) == "simulated_trials":
+        source, name = source.tidy(), name or source.name
+    if not isinstance(source, Trials):
         return reading.read_trials(source, given, features, name, DOMAINS)
     if features is not None or any(given.values()):
-        raise InputError(f"{held.name} has been read already. To read it in another way, pass its tidy().")
-    return replace(held, name=name) if name else held
+        raise InputError(f"{source.name} has been read already. To read it in another way, pass its tidy().")
+    return replace(source, name=name) if name else source
 
 
 def benchmark(

@@ -21,7 +21,7 @@ def with_data(
     """Each model with its data, by name. Whatever is no model yet is a Stan program."""
     if len(models) < least:
         raise InputError(f"models must be {least} or more, as in {{'Null': first, 'Effect': second}}.")
-    found = {}
+    found, trials = {}, data
     for name, given in models:
         model, own = given if isinstance(given, tuple) and len(given) == 2 else (given, data)
         if not isinstance(model, CognitiveModel):
@@ -37,5 +37,11 @@ def with_data(
             raise InputError(
                 'Two models have the same name. Give each a name of its own, as in {"A": first, "B": second}.'
             )
+        if model.takes_trials:  # trials are read here, where their domains are known
+            from cogeval.api.prediction import as_trials
+
+            shared = own is data
+            own = as_trials(trials if shared else own)
+            trials = own if shared else trials
         found[name] = model, own
     return found

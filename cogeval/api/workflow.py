@@ -1,6 +1,5 @@
 """Fitting, sensitivity to the priors, simulation and recovery, for any kind of model."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from cogeval.api.evidence import as_method
@@ -11,9 +10,9 @@ from cogeval.core.errors import InputError
 from cogeval.core.result import Result
 from cogeval.models.interface import Schedule
 from cogeval.workflow.evidence import quickest
-from cogeval.workflow.results import Fits, Recovery, Sensitivity
-from cogeval.workflow.running import Models, Run
-from cogeval.workflow.simulation import Simulator
+from cogeval.workflow.results import ParameterRecovery, Recovery, Sensitivity
+from cogeval.workflow.running import Run
+from cogeval.workflow.simulation import simulators
 
 MAX_DRAWS = 400_000  # over all chains
 
@@ -30,16 +29,18 @@ def fit(
     workers: int | None = None,
     executor: Any = None,
 ) -> Result:
-    """Fit one or more GCMs to each condition, and to each person unless the model says otherwise.
+    """Fit one or more models to each condition, and to each person unless the model says otherwise.
 
     Parameters
     ----------
-    models : GCM or dict of GCM
-        With maximum likelihood, every nested pair gets a likelihood-ratio test.
-    data : category data, path or data frame
+    models : model, or dict of models
+        Each a `Model`, `GCM`, `StanModel` or Stan program. With maximum likelihood, every nested pair gets a
+        likelihood-ratio test.
+    data
+        As in `marginal_likelihood`.
     method : {"bayes", "mle"}
-        The posterior, with predictive checks and PSIS-LOO; or maximum likelihood, with AIC and BIC, for which
-        a prior only frees its parameter and bounds it.
+        The posterior, with predictive checks and PSIS-LOO; or maximum likelihood, with profile intervals,
+        AIC and BIC, for which a prior only frees its parameter and bounds it.
     draws, chains : int
         Posterior draws in each chain, and the number of chains.
     starts : int
@@ -51,7 +52,7 @@ def fit(
     Returns
     -------
     Fit or MaximumLikelihood
-        With `tidy(table)` and `predict(stimuli)`; a Fit also has `loo(unit)` and `to_arviz()`.
+        With `tidy(table)`; a Fit also has `loo()` and `to_arviz()`, and a GCM's has `predict(stimuli)`.
 
     Examples
     --------
@@ -100,16 +101,18 @@ def sensitivity(
 
     Parameters
     ----------
-    models : dict of GCM
+    models : dict of models
         Two or more; the first is the baseline.
-    data : category data, path or data frame
+    data
+        As in `marginal_likelihood`.
     setting : str
-        An argument of the models or of their priors, with dots between: "attention.presentations",
-        "c.upper", "gamma". It changes in every model that has it, or in one that is named first: "GCM_opt.c".
+        An argument of the models or of their priors, with dots between: "rate", "beta.sigma",
+        "attention.presentations"; or a number in a Stan program's data. It changes in every model that has
+        it, or in one that is named first: "Learner.rate".
     values : sequence
         Numbers, or priors.
     method : str, optional
-        As in `marginal_likelihood`. By default the grid for small problems, and the bridge otherwise.
+        As in `marginal_likelihood`. By default the grid for small GCMs, and otherwise each model's own.
     seed : int, optional
     workers, executor : optional
         The cores to use, or a Dask client.
@@ -131,37 +134,110 @@ def sensitivity(
 
 
 def simulate(
-    model: Any, design: Any, *, trials: Any = None, participants: int | None = None, seed: int | None = None
+    model: Any,
+    design: Any,
+    *,
+    trials: Any = None,
+    participants: int | None = None,
+    parameters: Any = None,
+    environment: Any = None,
+    seed: int | None = None,
 ) -> Result:
     """Draw parameters from the model's priors, and responses from those.
 
     Parameters
     ----------
-    model : GCM
+    model : Model, GCM, StanModel or Stan program
         With `people="separate"` each person has a draw of their own, and with "pooled" all share one.
-    design : category data, path or data frame
-        The stimuli and their training. It needs no responses.
+    design
+        Data as the model takes them, whose responses are absent or ignored.
     trials : int, sequence or dict, optional
-        How often each person sees each stimulus: one number, or one for each. By default as in `design`.
+        For a GCM, how often each person sees each stimulus: one number, or one for each.
     participants : int, optional
         People in each condition. By default those of `design`.
+    parameters : dict or result of `fit`, optional
+        True values by name, each one number or one for each person; the others come from their priors. Or a
+        fit to draw them all from. In a hierarchy they are the group's.
+    environment : function, optional
+        For a `Model`: of `trial` (with `trial.chosen`) and `rng`, giving the outcome, or a dict of outcome
+        columns. Without it, outcomes come from the design's columns `outcome_<option>`.
     seed : int, optional
 
     Returns
     -------
-    CategoryData
-        Labelled as simulated, with the parameters behind it in `tidy("true_parameters")`.
+    Result
+        Data for any function, labelled as simulated, with the values behind them in
+        `tidy("true_parameters")`.
 
     Examples
     --------
-    >>> import cogeval as ce
-    >>> simulate(ce.GCM(), ce.datasets.nosofsky1989("size"), trials=4, participants=10, seed=1)
+    >>> ce.simulate(ce.GCM(), ce.datasets.nosofsky1989("size"), trials=4, participants=10, seed=1)
     simulated size: 640 responses from 10 people to 16 stimuli (7 trained); dimensions 1, 2; categories A, B
     """
-    (simulator,) = _simulators(
-        with_data([(None, model)], design), Schedule(trials, participants), None
-    ).values()
+    schedule = Schedule(trials, participants, environment)
+    (simulator,) = simulators(with_data([(None, model)], design), schedule, parameters).values()
     return simulator.result(as_seed(seed))
+
+
+def parameter_recovery(
+    model: Any,
+    design: Any,
+    *,
+    trials: Any = None,
+    participants: int | None = None,
+    parameters: Any = None,
+    environment: Any = None,
+    simulations: int | None = None,
+    method: str = "bayes",
+    seed: int | None = None,
+    workers: int | None = None,
+    executor: Any = None,
+) -> ParameterRecovery:
+    """Simulate a planned experiment, fit the model to it, and set the estimates against the true values.
+
+    Parameters
+    ----------
+    model, design, trials, participants, parameters, environment
+        As in `simulate`. `{name: model}` gives the model a name.
+    simulations : int, optional
+        Experiments. By default as many as give 100 fits: each person is one if people are separate.
+    method : {"bayes", "mle"}
+        As in `fit`.
+    seed : int, optional
+    workers, executor : optional
+        The cores to use, or a Dask client.
+
+    Returns
+    -------
+    ParameterRecovery
+        For each parameter the `correlation` of estimates with true values, their `bias` and `rmse`, and the
+        `coverage` of the 95% intervals, each with its error. `tidy("recovered")` has every estimate, and the
+        `rank` of the true value among the posterior draws, which is uniform if values come from the prior.
+
+    References
+    ----------
+    Wilson, R. C., & Collins, A. G. E. (2019). Ten simple rules for the computational modeling of behavioral
+    data. eLife, 8, e49547.
+
+    Examples
+    --------
+    >>> model = ce.Model({"bias": ce.priors.Beta(2, 2)}, lambda bias: {"yes": bias, "no": 1 - bias})
+    >>> design = pd.DataFrame({"options": ["yes|no"], "count": 200})
+    >>> found = ce.parameter_recovery(model, design, participants=20, simulations=1, seed=1)
+    >>> bool(found.tidy()["correlation"][0] > 0.9)
+    True
+    """
+    from cogeval.workflow import mle, parameter_recovery
+
+    models = with_data(listed(model), design)
+    if len(models) > 1:
+        raise InputError("parameter_recovery takes one model at a time.")
+    if as_choice(method, "method", ("bayes", "mle")) == "mle":
+        mle.check_people(model for model, _ in models.values())
+    count = None if simulations is None else as_int(simulations, "simulations", maximum=10**6)
+    (simulator,) = simulators(models, Schedule(trials, participants, environment), parameters).values()
+    run = Run(as_seed(seed), workers, executor)
+    return parameter_recovery.parameter_recovery(simulator, count, method, run)
 
 
 def model_recovery(
@@ -170,6 +246,8 @@ def model_recovery(
     *,
     trials: Any = None,
     participants: int | None = None,
+    parameters: Any = None,
+    environment: Any = None,
     simulations: int = 100,
     method: str | None = None,
     seed: int | None = None,
@@ -180,14 +258,16 @@ def model_recovery(
 
     Parameters
     ----------
-    models : dict of GCM
+    models : dict of models
         Two or more rivals, equally probable beforehand.
-    design, trials, participants
+    design, trials, participants, environment
         As in `simulate`. The evidence is that of all people of a condition together.
+    parameters : optional
+        As in `simulate`, for each model that has those parameters; or a dict of such by model.
     simulations : int
         Experiments under each model.
     method : str, optional
-        As in `marginal_likelihood`. By default the grid for small problems, and the bridge otherwise.
+        As in `marginal_likelihood`. By default the grid for small GCMs, and otherwise each model's own.
     seed : int, optional
     workers, executor : optional
         The cores to use, or a Dask client.
@@ -208,21 +288,8 @@ def model_recovery(
     """
     from cogeval.workflow import recovery
 
-    rivals, count = (
-        with_data(listed(models), design, least=2),
-        as_int(simulations, "simulations", maximum=10**6),
-    )
-    simulators = _simulators(rivals, Schedule(trials, participants), None)
+    rivals = with_data(listed(models), design, least=2)
+    count = as_int(simulations, "simulations", maximum=10**6)
+    planned = simulators(rivals, Schedule(trials, participants, environment), parameters)
     method = quickest(as_method(method), rivals.values())
-    return recovery.model_recovery(simulators, count, method, Run(as_seed(seed), workers, executor))
-
-
-def _simulators(models: Models, schedule: Schedule, parameters: Any) -> dict[str, Simulator]:
-    if not isinstance(parameters, Mapping | Fits | None):
-        raise InputError("parameters must be numbers by name, or a result of `fit`.")
-    return {
-        name: Simulator(
-            model, name, model.experiment(design, schedule), {} if parameters is None else parameters
-        )
-        for name, (model, design) in models.items()
-    }
+    return recovery.model_recovery(planned, count, method, Run(as_seed(seed), workers, executor))

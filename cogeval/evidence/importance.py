@@ -44,8 +44,14 @@ def first_proposal(posterior: Posterior) -> Proposal:
         if not modes:
             raise NotApplicableError("No mode was found for a Laplace fit.")
         return around(modes)
-    prior = Ellipse.of(np.zeros(size), np.eye(size))
-    return around(modes).mixed([prior], np.array([0.1])) if modes else Proposal((prior,), np.ones(1), 8.0)
+    prior, df = Ellipse.of(np.zeros(size), np.eye(size)), 6.0 + size
+    if not modes:
+        return Proposal((prior,), np.ones(1), df)
+    # Shares in eighths give each component a balanced set of Sobol points.
+    near, wider = mixture_of(modes, df), 1.1 + 1.3 / math.sqrt(size)
+    parts = [*(part.scaled(x) for x in (1.1, wider) for part in near.components), prior]
+    shares = 0.9 * near.weights + 0.1 / len(modes)
+    return Proposal(tuple(parts), np.r_[5 * shares, 2 * shares, 1] / 8, df)
 
 
 def around(modes: Sequence[Mode]) -> Proposal:

@@ -18,11 +18,17 @@ class Observations:
     continuous: str | None = None  # the values that have a density; the others have a probability
     jacobian: str | None = None  # the log Jacobian that is missing from the density of the values as given
     with_choice: bool | None = None  # whether response times come with the choice, as in a diffusion model
+    source: str | None = None  # "trials" for those; a digest of them says nothing about other kinds of data
 
     def __str__(self) -> str:
         """The `data_hash` column."""
         choice = None if self.with_choice is None else int(self.with_choice)
-        forms = {".continuous": self.continuous, ".jacobian": self.jacobian, ".choice": choice}
+        forms = {
+            ".continuous": self.continuous,
+            ".jacobian": self.jacobian,
+            ".choice": choice,
+            ".source": self.source,
+        }
         entries = {**self.named, **{f"@{key}": value for key, value in self.elements.items()}, **forms}
         return " ".join([self.values, *(f"{k}={v}" for k, v in entries.items() if v is not None)])
 
@@ -41,6 +47,7 @@ class Observations:
             entries.get(".continuous"),
             entries.get(".jacobian"),
             entries[".choice"] == "1" if ".choice" in entries else None,
+            entries.get(".source"),
         )
 
     @classmethod
@@ -63,10 +70,13 @@ class Observations:
             whole([one.continuous for one in people]),
             whole([one.jacobian for one in people]),
             choices.pop() if len(choices) == 1 else None,
+            people[0].source,
         )
 
     def difference(self, other: "Observations") -> str | None:
         """How the two differ, with the remedy."""
+        if self.source != other.source:
+            return "one has trials and the other data of another kind, which cannot be set side by side"
         if _differ(self.elements, other.elements):
             return "they model different elements of one variable. Give both the same observations"
         if self.values != other.values or _differ(self.named, other.named):

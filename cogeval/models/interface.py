@@ -229,6 +229,7 @@ class CognitiveModel(Specification):
     """Parameters with a prior, and one person's likelihood."""
 
     people: str
+    takes_trials: ClassVar[bool] = False  # its data are `Trials`, and it has a `panel` for the benchmark
     together: ClassVar[int] = 1  # cases whose calls of the likelihood are worth merging into one batch
     checked_by: ClassVar[tuple[str, ...] | None] = None  # the methods of `validate`, if not all of them
 
@@ -242,6 +243,10 @@ class CognitiveModel(Specification):
         raise NotImplementedError
 
     def experiment(self, design: Any, schedule: Schedule) -> Experiment:
+        raise NotImplementedError
+
+    def panel(self, job: Any) -> Any:
+        """The `Panel` for a benchmark's job."""
         raise NotImplementedError
 
     def quickest(self, data: Any) -> str | None:

@@ -203,14 +203,19 @@ class Trials:
         present, person = np.unique(self.person[rows], return_inverse=True)
         return self._dealt(rows, person, [self.participants[one] for one in present])
 
-    def for_people(self, count: int) -> "Trials":
+    def for_people(self, count: int, groups: Sequence[np.ndarray] | None = None) -> "Trials":
         """A design for people named 1, 2, ..., who take the present people's trials in turn.
 
-        It has no `outcome`, which followed somebody else's response.
+        Each of `groups` of present people gives `count` new ones. The design has no `outcome`, which
+        followed somebody else's response.
         """
-        sizes = np.diff(self.starts)
-        rounds, rest = divmod(count, len(sizes))
-        total = rounds * len(self) + int(self.starts[rest])
+        own = [
+            np.resize(group, min(count, MAX_TRIALS + 1))
+            for group in groups or [np.arange(len(self.participants))]
+        ]
+        sources = np.concatenate(own)
+        sizes = np.diff(self.starts)[sources]
+        total = int(sizes.sum())
         if not 0 < total <= MAX_TRIALS:
             raise InputError(
                 f"{count} people would do {total:,} trials, but a design has 1 to {MAX_TRIALS:,}."
@@ -226,8 +231,9 @@ class Trials:
             extra=self.extra.drop(columns="outcome", errors="ignore"),
             responded=False,
         )
-        person = np.repeat(np.arange(count), np.resize(sizes, count))
-        return design._dealt(np.arange(total) % len(self), person, [str(one + 1) for one in range(count)])
+        rows = np.arange(total) + (self.starts[sources] - sizes.cumsum() + sizes).repeat(sizes)
+        names = [str(one + 1) for one in range(len(sources))]
+        return design._dealt(rows, np.arange(len(sources)).repeat(sizes), names)
 
     def shuffled(self, seed: int) -> "Trials":
         """Each person's trials in a random order, and numbered anew, since a number may betray its row."""

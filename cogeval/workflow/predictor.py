@@ -24,7 +24,7 @@ CELLS = 4_000_000  # trials times particles at a time
 NOTE = "People vary around the other people's estimates; each prediction is the person's posterior mean."
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class GroupPredictor:
     """It holds a model and nobody's responses."""
 
@@ -42,7 +42,7 @@ class GroupPredictor:
         probabilities = np.full(job.trials.offered.shape, np.nan)
         for fold, rows in enumerate(run_tasks(partial(_fold, panel, job, halves), folds, **where)):
             probabilities[job.folds.test(fold)[job.trials.person]] = rows
-        return Predictions(probabilities, note=None if panel.pooled else NOTE)
+        return Predictions(probabilities, note=None if panel.pooled or not halves[0].part.size else NOTE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -152,3 +152,11 @@ class Recovery(Result):
     def summary(self) -> str:
         tests = self.tidy("calibration")["p_value"]
         return f"{super().summary()}\nCalibration of the model probabilities: smallest p = {tests.min():.3f}"
+
+
+class ParameterRecovery(Result):
+    """Estimates against the values that data were simulated from, from `parameter_recovery`."""
+
+    kind = "parameter_recovery"
+    title = "Parameter recovery on simulated data"
+    shown = ("condition", "level", "parameter", "n", "correlation", "bias", "rmse", "coverage", "status")

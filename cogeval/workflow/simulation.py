@@ -1,5 +1,6 @@
 """Data drawn from a model, with the true values behind them."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +13,9 @@ from cogeval.core.errors import InputError
 from cogeval.core.frames import Tables, joined, labelled
 from cogeval.core.result import Result
 from cogeval.core.seeds import derive_seed
-from cogeval.models.interface import CognitiveModel, Experiment
+from cogeval.models.interface import CognitiveModel, Experiment, Schedule
 from cogeval.workflow.results import Fits
+from cogeval.workflow.running import Models
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +102,10 @@ class Simulator:
         """A posterior draw for each owner: from that person's fit, or else from the fitted people in turn."""
         assert isinstance(self.parameters, Fits)
         draws, free = self.parameters.values(), list(self.experiment.bounds(group))
+        spec = json.loads(json.dumps(self.model.spec()))
+        alike = [name for name, own in self.parameters.run["settings"]["models"].items() if own == spec]
         for key, wanted in (
-            ("model", self.name),
+            ("model", alike[0] if alike and self.name not in alike else self.name),
             ("condition", self.experiment.groups[group].labels.get("condition")),
         ):
             if key in draws and len(known := draws[key].unique()) > 1:
@@ -125,3 +129,23 @@ class Simulator:
         if missing := [name for name in free if name not in chosen or chosen[name].isna().any()]:
             raise InputError(f"The fit in `parameters` has no {missing[0]}. Give a fit of the same model.")
         return {name: chosen[name].to_numpy(float) for name in free}
+
+
+def simulators(models: Models, schedule: Schedule, parameters: Any) -> dict[str, Simulator]:
+    """`parameters` are for all the models that have them, or given by model."""
+    parameters = parameters if isinstance(parameters, Fits) or as_list(parameters) else {}
+    if not isinstance(parameters, Mapping | Fits):
+        raise InputError("parameters must be numbers by name, or a result of `fit`.")
+    experiments = {name: model.experiment(design, schedule) for name, (model, design) in models.items()}
+    own: dict[str, Any] = dict.fromkeys(models, parameters)
+    if isinstance(parameters, Mapping):
+        if all(name in models and isinstance(x, Mapping | Fits) for name, x in parameters.items()):
+            own = {name: parameters.get(name, {}) for name in models}
+        else:  # a name that no model has stays, to be refused
+            known = {
+                name: {x for key, columns in experiment.variables(0).items() for x in (key, *columns)}
+                for name, experiment in experiments.items()
+            }
+            others = {name: set().union(*known.values()) - known[name] for name in models}
+            own = {name: {k: x for k, x in parameters.items() if k not in others[name]} for name in models}
+    return {name: Simulator(model, name, experiments[name], own[name]) for name, (model, _) in models.items()}

@@ -1,6 +1,5 @@
 """Blocks, features, outcomes, counts and designs."""
 
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -139,9 +138,9 @@ def test_people_take_the_present_peoples_trials_in_turn():
         design.for_people(10**12)
 
 
-def test_trials_are_taken_from_whatever_holds_them():
+def test_trials_that_were_read_are_taken_as_they_are():
     trials = ce.read_trials(bandit())
-    assert ce.read_trials(SimpleNamespace(trials=trials)) is ce.read_trials(trials) is trials
+    assert ce.read_trials(trials) is trials
     assert ce.read_trials(trials, name="mine").name == "mine"
     assert_equal(trials.take(trials.person > 1), ce.read_trials(bandit().iloc[16:]))
 

@@ -1,0 +1,1 @@
+"""`Model`: a model of choices that users write as two functions."""
