@@ -19,6 +19,7 @@ _HOMES = {
     "validate": "api.evidence",
     "Model": "models.choice.model",
     "softmax": "models.choice.functions",
+    "StanModel": "models.stan.model",
     "GCM": "gcm.model",
     "OptimalAttention": "gcm.arguments",
     "read_categories": "api.gcm",

@@ -25,7 +25,7 @@ def with_data(
     for name, given in models:
         model, own = given if isinstance(given, tuple) and len(given) == 2 else (given, data)
         if not isinstance(model, CognitiveModel):
-            from cogeval.models.stan_model import StanModel
+            from cogeval.models.stan.model import StanModel
 
             model = StanModel.of(model, **for_stan)
         elif named := [key for key, value in for_stan.items() if as_list(value)]:

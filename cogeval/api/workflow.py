@@ -25,9 +25,12 @@ def fit(
     draws: int = 1000,
     chains: int = 4,
     starts: int = 10,
+    improper: Any = None,
+    prior_data: Any = None,
     seed: int | None = None,
     workers: int | None = None,
     executor: Any = None,
+    **sampler: Any,
 ) -> Result:
     """Fit one or more models to each condition, and to each person unless the model says otherwise.
 
@@ -45,9 +48,14 @@ def fit(
         Posterior draws in each chain, and the number of chains.
     starts : int
         Starting points of the search for the maximum.
+    improper, prior_data : optional
+        For a plain Stan program, as in `StanModel`.
     seed : int, optional
     workers, executor : optional
         The cores to use, or a Dask client.
+    **sampler
+        For a Stan program's NUTS, by cmdstanpy's names: `adapt_delta`, `max_treedepth`, `iter_warmup`,
+        `step_size`, `metric` and `inits`.
 
     Returns
     -------
@@ -64,7 +72,12 @@ def fit(
         as_choice(method, "method", ("bayes", "mle")) == "bayes",
         Run(as_seed(seed), workers, executor),
     )
-    rivals = with_data(listed(models), data)
+    if sampler and not is_bayes:
+        raise InputError(
+            f"`{next(iter(sampler))}` is no argument of maximum likelihood, which has no sampler."
+        )
+    rivals = with_data(listed(models), data, improper=improper, prior_data=prior_data)
+    rivals = {name: (model.tuned(sampler), own) for name, (model, own) in rivals.items()}
     if is_bayes:
         from cogeval.workflow.posterior import posterior_tables
 

@@ -8,13 +8,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from cogeval.core.errors import InputError
 from cogeval.core.frames import Tables
 from cogeval.core.result import Result
+from cogeval.evidence.observations import Observations
 from cogeval.evidence.problem import Problem
 from cogeval.models.priors import Specification
 
@@ -40,6 +42,7 @@ class Pointwise(NamedTuple):
     log_likelihoods: np.ndarray  # distinct observations x draws
     rows: np.ndarray  # each observation's row of those
     times: np.ndarray  # how often each occurred
+    observations: Observations | None = None  # with their order, where the model's author chooses that
 
 
 class Nesting(Enum):
@@ -59,8 +62,16 @@ class Fitted:
     def pointwise(self, unit: str) -> Pointwise:
         raise NotImplementedError
 
+    def derived(self) -> pd.DataFrame:
+        """For each draw, quantities that are reported beside the parameters."""
+        return pd.DataFrame()
+
+    def arrays(self) -> pd.DataFrame:
+        """For each draw, values of each observation, which are stored with the draws if there is room."""
+        return pd.DataFrame()
+
     def extras(self) -> Tables:
-        """Tables that only this kind of model has."""
+        """Tables that only this kind of model has. The column `note` of `notes` goes to the run's record."""
         return {}
 
 
@@ -124,6 +135,10 @@ class Case:
     def n_parameters(self) -> int:
         """The free parameters that data can tell apart."""
         raise NotImplementedError
+
+    @property
+    def n_parts(self) -> int:
+        return len(self.problems())
 
     def problems(self) -> list[Problem]:
         """One for each part. The marginal likelihood is the sum of their integrals."""
@@ -221,7 +236,7 @@ class Experiment:
         raise NotImplementedError
 
     def data(self, responses: pd.DataFrame) -> Any:
-        """What a model can be applied to."""
+        """What this experiment's model can be applied to, whichever rival gave the responses."""
         raise NotImplementedError
 
 
@@ -248,6 +263,15 @@ class CognitiveModel(Specification):
     def panel(self, job: Any) -> Any:
         """The `Panel` for a benchmark's job."""
         raise NotImplementedError
+
+    def tuned(self, arguments: Mapping[str, Any]) -> Self:
+        """The same with these arguments for its sampler."""
+        if arguments:
+            raise InputError(
+                f"`{next(iter(arguments))}` is no argument for {self.name}. Only a Stan program takes those"
+                " of NUTS."
+            )
+        return self
 
     def quickest(self, data: Any) -> str | None:
         """A method that beats the default one on these data or this design, if there is one."""

@@ -25,7 +25,7 @@ def read_stan_data(source: Any) -> dict[str, Any]:
         return {}
     name = "The data"
     if isinstance(source, str | os.PathLike):
-        name, source = os.fspath(source), _read_json(Path(source).expanduser())
+        name, source = os.fspath(source), read_json(Path(source).expanduser())
     if not isinstance(source, Mapping | pd.DataFrame):
         raise InputError(
             f"{name} must give each variable by name: a JSON object, a dictionary or a named list, "
@@ -34,7 +34,14 @@ def read_stan_data(source: Any) -> dict[str, Any]:
     return {str(key): _variable(value, f"{name}: {key}") for key, value in source.items()}
 
 
-def _read_json(path: Path) -> Any:
+def as_json(value: Any) -> Any:
+    """Stan data with lists for arrays."""
+    if isinstance(value, Mapping):
+        return {name: as_json(part) for name, part in value.items()}
+    return list(map(as_json, value)) if isinstance(value, list | tuple) else np.asarray(value).tolist()
+
+
+def read_json(path: Path) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         keys = [key for key, _ in pairs]
         if len(set(keys)) < len(keys):

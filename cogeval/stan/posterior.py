@@ -22,6 +22,7 @@ from cogeval.evidence.symmetry import exchanges, separates
 from cogeval.stan.density import Operation, serve
 from cogeval.stan.labels import label_swaps
 from cogeval.stan.sampler import Chain, Run, Sampler
+from cogeval.stan.tuning import Tuning
 
 DENSE_METRIC_LIMIT = 100
 RETRY_DIVERGENT = 0.0005
@@ -37,7 +38,8 @@ class StanPosterior:
 
     The search for modes begins at the unconstrained points `starts`, or among `prior_draws`, which gives so
     many rows of constrained values in the order of `names`. `seed` feeds that search and any `_rng` in the
-    program. A program `is_constrained` if it is known to reject part of its prior.
+    program. A program `is_constrained` if it is known to reject part of its prior. With any `tuning` the
+    warm-up is a full one, as CmdStan's own is.
     """
 
     normal_prior = False
@@ -51,17 +53,21 @@ class StanPosterior:
         prior_draws: Callable[[int, np.random.Generator], np.ndarray] | None = None,
         is_constrained: bool = False,
         seed: int = 1,
+        tuning: Tuning | None = None,
     ) -> None:
         self._prior_draws, self._is_constrained = prior_draws, is_constrained
         self._path, self._data, self._starts, self._seed = path, data, starts, seed
         self._chains: list[Chain] = []
         self._origin: Mode | None = None
-        self._level, self._rough = QUICK, False
+        self._tuning = tuning or Tuning()
+        self._first_level = CAUTIOUS if self._tuning.given() else QUICK
+        self._level, self._rough = self._first_level, False
 
     def __enter__(self) -> Self:
         self._cleanup = ExitStack()
         self._server = server = self._cleanup.enter_context(serve(self._path, self._data, self._seed))
-        self._sampler = Sampler(server.executables.sampler, server.data_file, self._seed)
+        depth = self._tuning.max_treedepth or Sampler.max_depth
+        self._sampler = Sampler(server.executables.sampler, server.data_file, self._seed, depth)
         self.dimension = server.dimension
         self.names = server.names[: server.width(Operation.PARAMETERS)]
         return self
@@ -101,10 +107,10 @@ class StanPosterior:
         return self._landscape.symmetries
 
     def start_in(self, mode: Mode) -> None:
-        self._origin, self._chains, self._level, self._rough = mode, [], QUICK, False
+        self._origin, self._chains, self._level, self._rough = mode, [], self._first_level, False
 
     def shorten_steps(self) -> bool:
-        if self._level + 1 == len(WARM_UPS):
+        if self._level + 1 == len(WARM_UPS) or self._tuning.adapt_delta:
             return False
         # The curvature at a mode may be a poor metric, but an adapted run that diverges has met a neck.
         self._rough |= self._level > QUICK
@@ -163,6 +169,7 @@ class StanPosterior:
         allowed = RETRY_DIVERGENT * draws * chains
         while True:
             started = [self._new_chain(modes[k % len(modes)] if modes else None, rng) for k in range(chains)]
+            started = [self._tuned(chain, k) for k, chain in enumerate(started)]
             run = self._sampler.run(started, draws, derive_seed(seed, self._level))
             if self._level >= CAUTIOUS:
                 return replace(run, draws=replace(run.draws, rough=self._rough))
@@ -194,6 +201,26 @@ class StanPosterior:
         warmup, delta = WARM_UPS[self._level]
         adapt = self._level > QUICK
         return Chain(self._start(points), metric, warmup=warmup, adapt_metric=adapt, adapt_delta=delta)
+
+    def _tuned(self, chain: Chain, k: int) -> Chain:
+        tuning, metric = self._tuning, self._tuning.metric
+        warmup = chain.warmup if tuning.iter_warmup is None else tuning.iter_warmup
+        start = chain.start
+        if tuning.inits and not self._origin:  # a chain that measures one mode has to start in it
+            start = tuning.inits[k % len(tuning.inits)]
+            known = {name.partition(".")[0].partition(":")[0] for name in self.names}
+            if isinstance(start, Mapping) and (unknown := sorted(start.keys() - known)):
+                raise InputError(f"inits names `{unknown[0]}`, which is not in the parameters block.")
+        if metric == "unit_e":
+            chain = replace(chain, metric=np.ones(self.dimension), adapt_metric=False)
+        return Chain(
+            start,
+            np.diag(chain.metric) if metric == "dense_e" else chain.metric,
+            tuning.step_size or chain.step_size,
+            warmup,
+            chain.adapt_metric and warmup > 0,
+            tuning.adapt_delta or chain.adapt_delta,
+        )
 
     def _usable_starts(self, rng: np.random.Generator) -> np.ndarray:
         starts = np.reshape([] if self._starts is None else self._starts, (-1, self.dimension))

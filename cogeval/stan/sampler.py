@@ -29,7 +29,7 @@ STEP_SIZE, DIVERGENT = 2, 5
 class Chain:
     """Where a chain starts and how it is tuned."""
 
-    start: Mapping[str, Any]  # constrained values; Stan draws any that are missing
+    start: Mapping[str, Any] | float  # constrained values, or the radius within which Stan draws them
     metric: np.ndarray  # the inverse metric: a vector or a matrix
     step_size: float = 1.0
     warmup: int = 0
@@ -49,6 +49,7 @@ class Sampler:
     executable: Path
     data_file: Path
     seed: int  # the model's own, which also feeds any `_rng` in transformed data
+    max_depth: int = 10
 
     def run(self, chains: list[Chain], draws: int, stream: int) -> Run:
         """`draws` from each chain. `stream` selects random numbers, since the seed has to stay the same."""
@@ -91,7 +92,9 @@ class Sampler:
 
     def _command(self, chain: Chain, k: int, draws: int, stream: int) -> list[str]:
         folder = self.data_file.parent
-        write_stan_json(str(folder / f"start{k}.json"), chain.start)
+        start: object = chain.start
+        if isinstance(chain.start, Mapping):
+            write_stan_json(str(folder / (start := f"start{k}.json")), chain.start)
         write_stan_json(str(folder / f"metric{k}.json"), {"inv_metric": chain.metric})
         adapt = "engaged=0"
         if chain.warmup:
@@ -103,10 +106,11 @@ class Sampler:
             )
             adapt = f"delta={chain.adapt_delta} {windows}"
         arguments = (
-            f"id={stream} random seed={self.seed} data file={self.data_file.name} init=start{k}.json "
+            f"id={stream} random seed={self.seed} data file={self.data_file.name} init={start} "
             f"output file=draws{k}.csv diagnostic_file=diagnostics{k}.csv sig_figs=17 refresh=100 "
             f"method=sample num_samples={draws} num_warmup={chain.warmup} adapt {adapt} "
-            f"algorithm=hmc metric={'diag_e' if chain.metric.ndim == 1 else 'dense_e'} "
+            f"algorithm=hmc engine=nuts max_depth={self.max_depth} "
+            f"metric={'diag_e' if chain.metric.ndim == 1 else 'dense_e'} "
             f"metric_file=metric{k}.json stepsize={chain.step_size:.17g}"
         )
         return [str(self.executable), *arguments.split()]

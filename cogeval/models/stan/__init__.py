@@ -1,0 +1,1 @@
+"""A user's Stan program, written for one person, as a model."""
