@@ -82,7 +82,7 @@ def fit(
         from cogeval.workflow.posterior import posterior_tables
 
         chains = as_int(chains, "chains", maximum=64)
-        settings = {
+        settings: dict[str, Any] = {
             "draws": as_int(draws, "draws", minimum=100, maximum=MAX_DRAWS // chains),
             "chains": chains,
         }
@@ -90,7 +90,7 @@ def fit(
     else:
         from cogeval.workflow.mle import check_people, mle_tables
 
-        settings = {"starts": as_int(starts, "starts", maximum=1000)}
+        settings = {"starts": as_int(starts, "starts", maximum=1000), "intervals": "profile"}
         check_people(model for model, _ in rivals.values())
         tables = mle_tables(applied := run.apply(rivals), settings["starts"], run)
     if all(one.tables and one.inputs == applied[0].inputs for one in applied):
