@@ -63,7 +63,8 @@ class Function:
                 raise InputError(
                     f"{role} names the unknown parameter {name!r}. It can take: {', '.join(available)}."
                 )
-        return cls(role, function, tuple(dict.fromkeys(arguments)))
+        # A function of another language names the subclass that calls it.
+        return getattr(function, "caller", cls)(role, function, tuple(dict.fromkeys(arguments)))
 
     def __call__(self, rows: Rows, given: Mapping[str, Any]) -> Any:
         try:
