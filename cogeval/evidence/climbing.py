@@ -47,15 +47,18 @@ def _climb(posterior: Posterior, points: np.ndarray, spread: np.ndarray, least: 
     moves, bends = np.zeros((2, MEMORY, *slopes.shape))
     lengths, failures, gains = np.ones(len(rows)), np.zeros(len(rows)), np.full(len(rows), np.inf)
     for _ in range(MAX_ITERATIONS):
-        ends.heights[rows] = heights
         directions = _directions(slopes, diagonal, moves, bends)
-        expected = _dot(directions, slopes)
-        ends.converged[rows] = (expected < least) & (gains < min(1e3 * least, 0.1))
-        ends.stalled[rows] = ~ends.converged[rows] & (failures >= MAX_FAILURES)
-        going = ~(ends.converged | ends.stalled)[rows]
-        if not going.any():
-            break
-        if not going.all():
+        expected = np.vecdot(directions, slopes)
+        converged = (expected < least) & (gains < min(1e3 * least, 0.1))
+        going = ~converged & (failures < MAX_FAILURES)
+        if not (len(rows) and going.all()):
+            ends.heights[rows], ends.converged[rows], ends.stalled[rows] = (
+                heights,
+                converged,
+                ~(going | converged),
+            )
+            if not going.any():
+                break
             state = rows, spread, heights, slopes, diagonal, lengths, failures, gains, directions, expected
             rows, spread, heights, slopes, diagonal, lengths, failures, gains, directions, expected = (
                 array[going] for array in state
@@ -67,44 +70,41 @@ def _climb(posterior: Posterior, points: np.ndarray, spread: np.ndarray, least: 
         new_slopes = new_slopes * spread
         gain, bend = new_heights - heights, slopes - new_slopes
         better = (gain >= 1e-4 * lengths * expected) & np.isfinite(new_slopes).all(axis=1)
-        curvature = _dot(move, bend)
+        curvature = np.vecdot(move, bend)
         curved = better & (curvature > 1e-10 * lengths * expected)
         for memory, newest in ((moves, move), (bends, bend)):
-            memory[:, curved] = np.concatenate([newest[None, curved], memory[:-1, curved]])
-        diagonal[curved] = _updated(diagonal[curved], move[curved], bend[curved])
-        points[rows[better]], heights[better] = trials[better], new_heights[better]
-        slopes[better], gains[better] = new_slopes[better], gain[better]
+            np.copyto(memory, np.concatenate([newest[None], memory[:-1]]), where=curved[:, None])
+        np.copyto(diagonal, _updated(diagonal, move, bend), where=curved[:, None])
+        np.copyto(slopes, new_slopes, where=better[:, None])
+        points[rows[better]] = trials[better]
+        heights, gains = np.where(better, new_heights, heights), np.where(better, gain, gains)
         # After a failure go to the top of a parabola; where the slope has not eased, go further.
-        parabola = np.nan_to_num(lengths * expected / (2 * (lengths * expected - gain)))
+        parabola = lengths * expected / (2 * (lengths * expected - gain))
         onward = np.where(curved, np.minimum(1, 10 * lengths), 4 * lengths)
-        lengths = np.where(better, onward, lengths * parabola.clip(0.1, 0.5))
+        lengths = np.where(better, onward, lengths * np.minimum(np.fmax(parabola, 0.1), 0.5))
         failures = np.where(better & (gain > CONVERGED), 0, failures + 1)
     ends.heights[rows] = heights
     return ends
 
 
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.vecdot(first, second)
-
-
 def _directions(slopes: np.ndarray, diagonal: np.ndarray, moves: np.ndarray, bends: np.ndarray) -> np.ndarray:
     """The two-loop recursion (Nocedal, 1980). The newest pair comes first, and unused ones are zero."""
-    curvatures = _dot(moves, bends)
+    curvatures = np.vecdot(moves, bends)
     weights = np.where(curvatures > 0, 1 / curvatures, 0)[: (curvatures > 0).any(axis=1).sum()]
     directions, shares = slopes.copy(), []
     for move, bend, weight in zip(moves, bends, weights, strict=False):
-        shares.append(weight * _dot(move, directions))
+        shares.append(weight * np.vecdot(move, directions))
         directions -= shares[-1][:, None] * bend
     directions *= diagonal
     for k in reversed(range(len(weights))):
-        directions += (shares[k] - weights[k] * _dot(bends[k], directions))[:, None] * moves[k]
+        directions += (shares[k] - weights[k] * np.vecdot(bends[k], directions))[:, None] * moves[k]
     return directions
 
 
 def _updated(diagonal: np.ndarray, move: np.ndarray, bend: np.ndarray) -> np.ndarray:
     """Gilbert and Lemaréchal's (1989) diagonal, which learns each coordinate's units."""
-    curvature = _dot(move, bend)[:, None]
-    hessian = _dot(bend * diagonal, bend)[:, None] / curvature / diagonal
+    curvature = np.vecdot(move, bend)[:, None]
+    hessian = np.vecdot(bend * diagonal, bend)[:, None] / curvature / diagonal
     along = hessian * move
-    updated = hessian + bend**2 / curvature - along**2 / _dot(along, move)[:, None]
+    updated = hessian + bend**2 / curvature - along**2 / np.vecdot(along, move)[:, None]
     return 1 / np.maximum(updated, 1e-6 * hessian)

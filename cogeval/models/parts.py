@@ -69,14 +69,22 @@ class Part:
     def names(self, block: str) -> Sequence[str]:
         return self.columns.get(block, [block])
 
+    @cached_property
+    def _free(self) -> list[tuple[str, Block, slice]]:
+        return [(name, block, self.places[name]) for name, block in self.blocks.items() if block.size]
+
+    @cached_property
+    def _origin(self) -> Values:
+        return {name: block.value(np.zeros((block.size, 1))) for name, block in self.blocks.items()}
+
     @np.errstate(all="ignore")
     def values(self, points: np.ndarray) -> Values:
-        return {name: block.value(points.T[self.places[name]]) for name, block in self.blocks.items()}
+        return {**self._origin, **{name: block.value(points.T[place]) for name, block, place in self._free}}
 
     def named(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """Each parameter's values as users read them, the fixed ones too."""
         return {
-            column: np.broadcast_to(row, len(points))
+            column: row if len(row) == len(points) else row.repeat(len(points))
             for name, value in self.values(points).items()
             for column, row in zip(
                 self.names(name), np.exp(value) if value.ndim == 2 else [value], strict=True
@@ -85,8 +93,10 @@ class Part:
 
     @np.errstate(all="ignore")
     def log_prior(self, points: np.ndarray, values: Values) -> np.ndarray:
-        terms = (b.log_prior(points.T[self.places[name]], values[name]) for name, b in self.blocks.items())
-        return np.zeros(len(points)) + sum(terms)
+        total = np.zeros(len(points))
+        for name, block, place in self._free:
+            total += block.log_prior(points.T[place], values[name])
+        return total
 
     def constant(self, rng: np.random.Generator, tolerance: float) -> Estimate:
         """What turns the integral of `log_prior` into the part's weight."""
