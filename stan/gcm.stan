@@ -21,15 +21,15 @@ data {
   array[max(P, 1)] matrix<lower=0>[N, K] counts;
   real log_coefficient;
 
-  // Twelve slots: c, gamma, p, r, attention, bias; then the spread of each between people.
-  array[12] int<lower=0> coordinates; // how many unconstrained numbers each takes; 0 if fixed
-  array[12] int<lower=0, upper=4> family; // of its scalar prior, or 0
-  array[12] vector[2] shape; // that prior's parameters, or the fixed value first
-  array[12] vector<lower=0>[2] bounds;
+  // Fourteen slots: c, gamma, p, r, lapse, attention, bias; then the spread of each between people.
+  array[14] int<lower=0> coordinates; // how many unconstrained numbers each takes; 0 if fixed
+  array[14] int<lower=0, upper=6> family; // of its scalar prior, or 0
+  array[14] vector[3] shape; // that prior's parameters, or the fixed value first
+  array[14] vector<lower=0>[2] bounds;
   int<lower=0> T;
   vector[T] knot; // all tabulated priors, one after another
   vector<lower=0>[T] height;
-  array[12, 2] int<lower=0, upper=T> knots;
+  array[14, 2] int<lower=0, upper=T> knots;
 
   vector<lower=0>[D] attention; // fixed weights, or a Dirichlet's alpha
   matrix[D, D - 1] attention_basis;
@@ -52,28 +52,28 @@ data {
   array[1] matrix<lower=0>[learner_stimuli, K] learner_counts; // typed like `counts`, which saves compiling
 
   // A skewed Gaussian guess at each person's likelihood. It only sets the coordinates that are sampled.
-  vector<lower=0>[P * sum(coordinates[1 : 6])] precision;
-  vector[P * sum(coordinates[1 : 6])] shift;
-  vector<lower=-1, upper=1>[P * sum(coordinates[1 : 6])] skew;
+  vector<lower=0>[P * sum(coordinates[1 : 7])] precision;
+  vector[P * sum(coordinates[1 : 7])] shift;
+  vector<lower=-1, upper=1>[P * sum(coordinates[1 : 7])] skew;
 }
 transformed data {
-  int F = sum(coordinates[1 : 6]);
-  array[12] int start = rep_array(1, 12);
-  for (s in 2 : 12) {
+  int F = sum(coordinates[1 : 7]);
+  array[14] int start = rep_array(1, 14);
+  for (s in 2 : 14) {
     start[s] = start[s - 1] + coordinates[s - 1];
   }
   array[P * F] int own_coordinate; // for each z, the group's coordinate and the slot of its spread
   array[P * F] int own_spread;
   for (i in 1 : P) {
-    for (s in 1 : 6) {
+    for (s in 1 : 7) {
       for (f in start[s] : start[s + 1] - 1) {
         own_coordinate[(i - 1) * F + f] = f;
-        own_spread[(i - 1) * F + f] = s + 6;
+        own_spread[(i - 1) * F + f] = s + 7;
       }
     }
   }
-  int attention_kind = coordinates[5] == 0 ? 0 : (family[5] == 0 ? 1 : 2);
-  int bias_kind = coordinates[6] == 0 ? 0 : (family[6] == 0 ? 1 : 2);
+  int attention_kind = coordinates[6] == 0 ? 0 : (family[6] == 0 ? 1 : 2);
+  int bias_kind = coordinates[7] == 0 ? 0 : (family[7] == 0 ? 1 : 2);
   int plain = coordinates[2] == 0 && shape[2, 1] == 1 && bias_kind == 0 && max(bias) == min(bias);
   int plain_metric = coordinates[3] + coordinates[4] == 0 && fmin(shape[3, 1], shape[4, 1]) >= 0.01;
   real log_constant = log_coefficient - 0.5 * log(2 * pi()) * P * F
@@ -99,7 +99,7 @@ parameters {
   vector[P * F] z; // the people's standardised deviations, person after person
 }
 model {
-  array[P > 0 ? 12 : 6] real x; // each slot's scalar
+  array[P > 0 ? 14 : 7] real x; // each slot's scalar
   target += log_constant;
   for (s in 1 : size(x)) {
     x[s] = family[s] > 0 ? bounded(u[start[s]], bounds[s]) : shape[s, 1];
@@ -126,26 +126,28 @@ model {
   vector[K] log_b = log(bias);
   for (i in 0 : P) {
     if (attention_kind > 0) {
-      vector[D - 1] own = segment(v, i * F + start[5], D - 1);
-      vector[D] log_w = log_weights(own, attention_kind, attention_basis, attention_order, bounds[5]);
+      vector[D - 1] own = segment(v, i * F + start[6], D - 1);
+      vector[D] log_w = log_weights(own, attention_kind, attention_basis, attention_order, bounds[6]);
       w = exp(log_w);
       if (i == 0 && attention_kind == 1) {
         target += simplex_log_kernel(own, log_w, attention, attention_below);
       }
     }
     if (bias_kind > 0) {
-      vector[K - 1] own = segment(v, i * F + start[6], K - 1);
-      log_b = log_weights(own, bias_kind, bias_basis, bias_order, bounds[6]);
+      vector[K - 1] own = segment(v, i * F + start[7], K - 1);
+      log_b = log_weights(own, bias_kind, bias_basis, bias_order, bounds[7]);
       if (i == 0 && bias_kind == 1) {
         target += simplex_log_kernel(own, log_b, bias, bias_below);
       }
     }
     if (i == 0 && learner_stimuli > 0) {
+      real no_lapse = 0; // typed like x[5], which saves compiling
       vector[learner_pairs] exponent = -learner_c * plain_distance(w, learner_powered_gap, learner_p / learner_r);
-      target += choice_log_likelihood(exponent, x[2], log_b, 1, learner_pair, memory, learner_counts[1]);
+      target += choice_log_likelihood(exponent, x[2], log_b, no_lapse, 1, learner_pair, memory,
+                                      learner_counts[1]);
     }
     if (i > 0) {
-      for (s in 1 : 4) {
+      for (s in 1 : 5) {
         if (family[s] > 0) {
           x[s] = bounded(v[i * F + start[s]], bounds[s]);
         }
@@ -161,7 +163,7 @@ model {
         distance = exp(x[3] * (log_longest + log((apart .* exp(x[4] * log_relative)) * w) / x[4]));
       }
       vector[U] exponent = -x[1] * distance;
-      target += choice_log_likelihood(exponent, x[2], log_b, plain, pair, memory, counts[max(i, 1)]);
+      target += choice_log_likelihood(exponent, x[2], log_b, x[5], plain, pair, memory, counts[max(i, 1)]);
     }
   }
 }

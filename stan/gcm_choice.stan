@@ -10,9 +10,14 @@ vector plain_distance(vector w, data matrix powered_gap, data real p_over_r) {
   return pow(powered_gap * w, p_over_r);
 }
 
+// The log likelihood where a share `lapse` of the responses are guesses, which keeps every probability above 0.
+real lapsing_log_likelihood(matrix chance, real lapse, data matrix counts) {
+  return dot_product(to_vector(counts), log((1 - lapse) * to_vector(chance) + lapse / cols(counts)));
+}
+
 // The log of the choice probabilities, weighted by `counts` (stimuli x categories).
 // `exponent` is -c d^p for each distinct pair. `plain` stands for gamma = 1 and no bias.
-real choice_log_likelihood(vector exponent, real gamma, vector log_bias, data int plain,
+real choice_log_likelihood(vector exponent, real gamma, vector log_bias, real lapse, data int plain,
                            data array[] int pair, data matrix memory, data matrix counts) {
   int N = rows(counts);
   int J = rows(memory);
@@ -20,6 +25,11 @@ real choice_log_likelihood(vector exponent, real gamma, vector log_bias, data in
   if (num_elements(exponent) == 0 || (plain ? 1 : fmax(gamma, 1)) * (20 - min(exponent)) < 600) {
     // Nothing can underflow, so similarities are summed as they are, which is several times faster.
     matrix[N, K] summed = to_matrix(append_row(1, exp(exponent))[pair], N, J) * memory;
+    if (lapse > 0) {
+      matrix[N, K] odds = plain ? summed : diag_post_multiply(exp(gamma * log(summed)), exp(log_bias));
+      vector[N] share = exp(-log(odds * ones_vector(K))); // the gradient of inv() would overflow
+      return lapsing_log_likelihood(diag_pre_multiply(share, odds), lapse, counts);
+    }
     vector[N * K] evidence = log(to_vector(summed));
     if (plain) {
       return dot_product(to_vector(counts), evidence)
@@ -47,9 +57,10 @@ real choice_log_likelihood(vector exponent, real gamma, vector log_bias, data in
       log_odds[k, i] = plain ? evidence : log_bias[k] + gamma * evidence;
     }
   }
-  real total = 0;
+  matrix[N, K] log_chance;
   for (i in 1 : N) {
-    total += counts[i] * log_softmax(log_odds[ : , i]);
+    log_chance[i] = log_softmax(log_odds[ : , i])';
   }
-  return total;
+  if (lapse > 0) return lapsing_log_likelihood(exp(log_chance), lapse, counts);
+  return dot_product(to_vector(counts), to_vector(log_chance));
 }

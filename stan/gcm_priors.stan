@@ -20,17 +20,20 @@ real tabulated_log_density(real x, data vector knot, data vector height, data in
   return log((height[low] * (knot[high] - x) + height[high] * (x - knot[low])) / (knot[high] - knot[low]));
 }
 
-// The log density of u, where x = bounded(u) has a gamma (1), log-normal (2), beta (3) or tabulated (4) prior.
+// The log density of u, where x = bounded(u) has a gamma (1), log-normal (2), beta (3), tabulated (4),
+// normal (5) or Cauchy (6) prior. For the last two, shape[3] is the truncated log density at the location.
 real scalar_log_density(real u, real x, data int family, data vector shape, data vector bounds,
                         data vector knot, data vector height, data array[] int knots) {
   real log_jacobian = bounds[2] > 0 ? log(bounds[2] - bounds[1]) + log_inv_logit(u) + log1m_inv_logit(u) : u;
   if (family == 1) return log_jacobian + gamma_lpdf(x | shape[1], shape[2]);
   if (family == 2) return log_jacobian + lognormal_lpdf(x | shape[1], shape[2]);
   if (family == 3) {
-    // 1 - x is taken from u, since x may round to 1.
-    return log_jacobian + (shape[1] - 1) * log(x) - lbeta(shape[1], shape[2])
+    // Both logs are taken from u, since x may round to 0 or 1.
+    return log_jacobian + (shape[1] - 1) * (bounds[1] > 0 ? log(x) : log_inv_logit(u)) - lbeta(shape[1], shape[2])
            + (shape[2] - 1) * (log1m(bounds[1]) + log1m_inv_logit(u));
   }
+  if (family == 5) return log_jacobian + shape[3] - 0.5 * square((x - shape[1]) / shape[2]);
+  if (family == 6) return log_jacobian + shape[3] - log1p(square((x - shape[1]) / shape[2]));
   return log_jacobian + tabulated_log_density(x, knot, height, knots[1], knots[2]);
 }
 

@@ -10,9 +10,11 @@ from cogeval.core.arguments import as_choice, as_number
 from cogeval.core.errors import InputError
 from cogeval.models.interface import PEOPLE, CognitiveModel
 from cogeval.models.priors import (
+    Cauchy,
     Dirichlet,
     Gamma,
     LogNormal,
+    Normal,
     Ordered,
     ScalarPrior,
     Specification,
@@ -90,6 +92,7 @@ class Arguments(CognitiveModel):
     prototype: bool = False
     people: str = "separate"
     spread: Any = None
+    lapse: Any = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.prototype, bool | np.bool_):
@@ -97,9 +100,9 @@ class Arguments(CognitiveModel):
         self._set(prototype=bool(self.prototype), people=as_choice(self.people, "people", PEOPLE))
         if self.spread is not None and self.people != "hierarchical":
             raise InputError('spread is the variation between people; it needs people="hierarchical".')
-        for name in ("r", "p", "c", "gamma", "spread", "attention", "bias"):
+        for name in ("r", "p", "c", "gamma", "lapse", "spread", "attention", "bias"):
             value = getattr(self, name)
-            if value is not None or name in ("r", "p", "gamma"):
+            if value is not None or name in ("r", "p", "gamma", "lapse"):
                 check = _weights if name in ("attention", "bias") else _scalar
                 self._set(**{name: check(as_setting(value, name), name)})
         for _, learner in alternatives(self.attention):
@@ -138,14 +141,23 @@ def _scalar(setting: Any, name: str) -> Any:
     for _, value in alternatives(setting.prior if name == "c" and isinstance(setting, Relative) else setting):
         if not isinstance(value, float | ScalarPrior):
             raise InputError(f"{name} must be one number or a prior on one number, not {value!r}.")
-        if (value.support[0] if isinstance(value, ScalarPrior) else value) < 0:
-            remedy = " Give it lower=0." * hasattr(value, "frame")
+        if name == "lapse":
+            _check_share(value, "lapse")
+        elif (value.support[0] if isinstance(value, ScalarPrior) else value) < 0:
+            remedy = " Give it lower=0." * isinstance(value, Normal | Cauchy)
             raise InputError(f"{name} cannot be negative, but {value} allows that.{remedy}")
         if name in ("r", "p") and isinstance(value, float) and not EXPONENTS[0] <= value <= EXPONENTS[1]:
             raise InputError(
                 f"A fixed {name} must be from {EXPONENTS[0]} to {EXPONENTS[1]:g}, not {value:g}."
             )
     return setting
+
+
+def _check_share(value: float | ScalarPrior, what: str) -> None:
+    lower, upper = value.support if isinstance(value, ScalarPrior) else (value, value)
+    if lower < 0 or upper > 1:
+        remedy = " Give it lower=0 and upper=1." * isinstance(value, Normal | Cauchy)
+        raise InputError(f"{what} is from 0 to 1, but {value} goes beyond that.{remedy}")
 
 
 def _weights(setting: Any, name: str) -> Any:
@@ -155,15 +167,8 @@ def _weights(setting: Any, name: str) -> Any:
             raise InputError(f'{name} must be weights, "equal" or a prior, not {value!r}.')
         if isinstance(value, OptimalAttention) and name != "attention":
             raise InputError(f"OptimalAttention is a prior on attention, not on {name}.")
-        reach = (
-            value.support
-            if isinstance(value, ScalarPrior)
-            else (value, value)
-            if type(value) is float
-            else (0, 1)
-        )
-        if reach[0] < 0 or reach[1] > 1:
-            raise InputError(f"A weight of {name} is from 0 to 1, but {value} goes beyond that.")
+        if isinstance(value, float | ScalarPrior):
+            _check_share(value, f"A weight of {name}")
         if isinstance(value, tuple | dict):
             total = sum(value.values() if isinstance(value, dict) else value)
             if abs(total - 1) > 1e-6:

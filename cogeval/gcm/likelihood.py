@@ -12,6 +12,7 @@ from cogeval.models.parts import Values
 
 MAX_CELLS = 20_000_000  # stimuli times references times dimensions
 CACHED = 30_000  # similarities computed at a time, so that they stay in the processor's cache
+LOWEST = -300.0  # log of a similarity that is safe to sum as it is
 SMALLEST = 1e-280  # sums of similarities below this have lost digits
 
 
@@ -44,44 +45,58 @@ class Space:
 
     def log_likelihood(self, values: Values, counts: np.ndarray) -> np.ndarray:
         """Without coefficients. `counts` is stimuli x categories, or has a first axis for people too."""
-        cells = counts.swapaxes(-1, -2).reshape(*counts.shape[:-2], np.prod(counts.shape[-2:])).astype(float)
+        size = counts.shape[-2] * counts.shape[-1]
+        cells = counts.swapaxes(-1, -2).reshape(*counts.shape[:-2], size).astype(float)
         batches = map(self._log_probabilities, self._batches(values))
-        return np.concatenate([cells @ batch.reshape(cells.shape[-1], -1) for batch in batches], axis=-1)
+        return np.concatenate([cells @ batch.reshape(size, -1) for batch in batches], axis=-1)
 
     def _batches(self, values: Values) -> list[Values]:
-        size, step = max(x.shape[-1] for x in values.values()), max(1, CACHED // self.gaps[..., 0].size)
+        size, step = max([x.shape[-1] for x in values.values()]), max(1, CACHED // self._pairs[1].size)
+        if size <= step:
+            return [values]
         return [
             {name: x[..., start : start + step] if x.shape[-1] > 1 else x for name, x in values.items()}
             for start in range(0, size, step)
         ]
 
     @cached_property
-    def _longest(self) -> tuple[np.ndarray, np.ndarray]:
-        """The log of each pair's longest gap, and of every gap relative to it."""
-        longest = self.gaps.max(axis=2, keepdims=True)
-        return np.log(longest), np.log(self.gaps / np.where(longest > 0, longest, 1))
-
-    def _powered_distances(self, weights: np.ndarray, r: np.ndarray, p: np.ndarray) -> np.ndarray:
-        """d^p: references x stimuli x points."""
-        shape = (*self.gaps.shape[:2], -1)
-        if r.size == 1 and p.size == 1 and max(r[0], p[0]) <= 20 and r[0] >= 0.01:
-            total = ((self.gaps ** r[0]).reshape(-1, len(weights)) @ weights).reshape(shape)
-            return total if p[0] == r[0] else total ** float(p[0] / r[0])
-        if not (used := weights.any(axis=1)).all() and used.any():  # an ignored gap must not be the longest
-            return Space(self.gaps[..., used], self.memory)._powered_distances(weights[used], r, p)
-        log_longest, log_relative = self._longest
-        total = sum(np.exp(log_relative[..., [k]] * r) * weight for k, weight in enumerate(weights))
-        return np.exp(p * (log_longest + np.log(total) / r))
+    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct gaps, which are few in a factorial design; and each reference's and stimulus's row."""
+        flat = self.gaps.reshape(-1, self.gaps.shape[-1])
+        order = np.lexsort(flat.T)
+        new = np.append(True, np.diff(flat[order], axis=0).any(axis=1))
+        return flat[order[new]], (new.cumsum() - 1)[order.argsort()].reshape(self.gaps.shape[:2])
 
     @np.errstate(all="ignore")
     def _log_probabilities(self, values: Values) -> np.ndarray:
-        distances = self._powered_distances(np.exp(values["attention"]), values["r"], values["p"])
-        # Relative to the nearest reference, whose similarity is then 1 at any c.
-        distances -= distances.min(axis=0)
+        (gaps, pair), gamma, bias, lapse = self._pairs, values["gamma"], values["bias"], values["lapse"]
+        distances = _powered_distances(gaps, np.exp(values["attention"]), values["r"], values["p"])
         exponents = distances * -values["c"]
-        sums = (self.memory.T @ np.exp(exponents).reshape(len(exponents), -1)).reshape(
-            -1, *exponents.shape[1:]
+        if not exponents.min() > LOWEST:
+            log_chances = _normalised(
+                self._far_evidence(distances[pair], values["c"]) * gamma + bias[:, None]
+            )
+        elif gamma.size == 1 and gamma[0] == 1 and bias.min() > LOWEST:
+            odds = self._summed(np.exp(exponents).take(pair, axis=0)) * np.exp(bias)[:, None]
+            log_chances = np.log(odds / odds.sum(axis=0))
+        else:
+            evidence = np.log(self._summed(np.exp(exponents).take(pair, axis=0)))
+            log_chances = _normalised(evidence * gamma + bias[:, None])
+        if lapse.size == 1 and lapse[0] == 0:
+            return log_chances
+        mixed = (1 - lapse) * np.exp(log_chances) + lapse / len(log_chances)
+        return np.where(lapse > 0, np.log(mixed), log_chances)  # without guesses, a chance may underflow
+
+    def _summed(self, similarities: np.ndarray) -> np.ndarray:
+        """Over each category's references."""
+        return (self.memory.T @ similarities.reshape(len(similarities), -1)).reshape(
+            -1, *similarities.shape[1:]
         )
+
+    def _far_evidence(self, distances: np.ndarray, c: np.ndarray) -> np.ndarray:
+        """The log of summed similarity, relative to the nearest reference's, which is then 1 at any c."""
+        exponents = (distances - distances.min(axis=0)) * -c
+        sums = self._summed(np.exp(exponents))
         evidence = np.log(sums)
         if not sums.min() > SMALLEST:
             lost = ~(sums.min(axis=(0, 1)) > SMALLEST)
@@ -89,7 +104,21 @@ class Space:
             for k, strengths in enumerate(self.memory.T):
                 own = strengths > 0
                 evidence[k][:, lost] = log_sum(far[own] + np.log(strengths[own])[:, None, None])
-        return _normalised(evidence * values["gamma"] + values["bias"][:, None])
+        return evidence
+
+
+def _powered_distances(gaps: np.ndarray, weights: np.ndarray, r: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """d^p: pairs x points."""
+    if r.size == 1 and p.size == 1 and max(r[0], p[0]) <= 20 and r[0] >= 0.01:
+        total = gaps ** float(r[0]) @ weights
+        return total if p[0] == r[0] else total ** float(p[0] / r[0])
+    if (used := weights.any(axis=1)).any():  # an ignored gap must not be the longest
+        gaps, weights = gaps[:, used], weights[used]
+    # Relative to the pair's longest gap, so that no power overflows.
+    longest = gaps.max(axis=1, keepdims=True)
+    log_relative = np.log(gaps / np.where(longest > 0, longest, 1))
+    total = sum(np.exp(log_relative[:, [k]] * r) * weight for k, weight in enumerate(weights))
+    return np.exp(p * (np.log(longest) + np.log(total) / r))
 
 
 def _normalised(log_odds: np.ndarray) -> np.ndarray:

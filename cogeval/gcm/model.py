@@ -43,6 +43,8 @@ class GCM(Arguments):
     spread : float or prior, optional
         For a hierarchical model, the standard deviation between people of each parameter on its
         unconstrained (log or logit) scale. Gamma(2, 2) by default.
+    lapse : float or prior
+        The probability, from 0 to 1, that a response is a uniform guess among the categories.
 
     References
     ----------

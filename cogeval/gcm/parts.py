@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from cogeval.models.blocks import Block, Fixed, Share, Simplex
 from cogeval.models.parts import Option, Part, Values, combinations, position, scalars, simplex, smooth
 from cogeval.models.priors import Beta, Dirichlet, Ordered, ScalarPrior
 
-SCALARS = ("c", "gamma", "p", "r")
+SCALARS = ("c", "gamma", "p", "r", "lapse")
 PARAMETERS = (*SCALARS, "attention", "bias")
 GRID_WORK = 10**7
 
@@ -29,7 +30,7 @@ class GCMPart(Part):
 
     @property
     def guessing(self) -> bool:
-        """Whether it is a plateau where responses do not depend on the stimulus."""
+        """Whether it is a plateau where responses do not depend on the stimulus, whatever the lapse."""
         return bool(self.plateaus & {"c", "gamma"})
 
     @property
@@ -54,13 +55,14 @@ class Learner:
     p: float
     r: float
 
+    @cached_property
+    def _fixed(self) -> Values:
+        numbers = {"c": self.c, "p": self.p, "r": self.r, "gamma": 1.0, "lapse": 0.0, "bias": [0.0]}
+        return {name: np.array([x]) for name, x in numbers.items()}
+
     def __call__(self, log_attention: np.ndarray) -> np.ndarray:
         """The log likelihood of those labels."""
-        fixed = {"c": self.c, "p": self.p, "r": self.r, "gamma": 1.0}
-        values = {name: np.array([x]) for name, x in fixed.items()}
-        return self.space.log_likelihood(
-            {**values, "attention": log_attention, "bias": np.zeros((1, 1))}, self.counts
-        )
+        return self.space.log_likelihood({**self._fixed, "attention": log_attention}, self.counts)
 
 
 def columns(design: Design) -> dict[str, list[str]]:
@@ -74,8 +76,9 @@ def columns(design: Design) -> dict[str, list[str]]:
 
 def values_of(frame: pd.DataFrame, design: Design) -> Values:
     """The inverse of `named`, for a space in the units of the data."""
+    frame = frame if "lapse" in frame else frame.assign(lapse=0.0)  # older exports have no such column
     values = {name: frame[name].to_numpy(float) for name in SCALARS}
-    values = {name: x[:1] if name in ("r", "p") and np.ptp(x) == 0 else x for name, x in values.items()}
+    values = {name: x[:1] if name != "c" and np.ptp(x) == 0 else x for name, x in values.items()}
     with np.errstate(divide="ignore"):
         return values | {
             x: np.log(frame[columns(design)[x]].to_numpy(float).T) for x in ("attention", "bias")
@@ -89,6 +92,7 @@ def split(model: Arguments, design: Design, trials: int = 0) -> list[GCMPart]:
     space = Space.of(design, model.prototype, unit)
     settings["c"] = getattr(settings["c"], "prior", settings["c"])
     floors = dict.fromkeys(SCALARS, 1e-3 / trials if trials else 0.0)
+    floors["lapse"] = 0.0  # however small, it matters to a response that has no other probability
     steepest = max(
         x.quantile(np.array(0.99)) if isinstance(x, ScalarPrior) else x for _, x in smooth(model.p)
     )

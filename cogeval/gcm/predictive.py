@@ -97,7 +97,9 @@ class FittedCounts(Fitted):
         points = np.tile(coordinates[self.design.trained].mean(axis=0), (REGION_STEPS**2, 1))
         axes = np.linspace(low - margin, high + margin, REGION_STEPS).T
         points[:, shown] = np.reshape(np.meshgrid(*axes), (2, -1)).T
-        rows = (self.log_probabilities(some, most=20) for some in np.array_split(points, 8))
+        rows = (
+            self.log_probabilities(some, most=20) for some in np.array_split(points, min(8, len(self.draws)))
+        )
         chances = np.exp(np.concatenate(list(rows), axis=1)).mean(axis=0)
         named = {
             f"{axis}_dimension": f"dim_{self.design.dimensions[k]}"

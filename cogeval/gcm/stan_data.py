@@ -5,11 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 
+from cogeval.core.errors import InputError
 from cogeval.gcm.data import Sample
 from cogeval.gcm.parts import PARAMETERS, GCMPart, Learner
 from cogeval.models.blocks import Block, Fixed, Scalar, Simplex
 from cogeval.models.population import Joint
-from cogeval.models.priors import Beta, Gamma, LogNormal, Tabulated
+from cogeval.models.priors import Beta, Cauchy, Gamma, LogNormal, Normal, Tabulated, Uniform
 from cogeval.models.target import Target
 
 SLOTS = (*PARAMETERS, *(f"spread_{name}" for name in PARAMETERS))
@@ -51,7 +52,7 @@ def _distinct(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _scalars(blocks: list[Block]) -> dict[str, Any]:
     family, knots = np.zeros(len(blocks), int), np.zeros((len(blocks), 2), int)
-    shape, bounds = np.zeros((2, len(blocks), 2))
+    shape, bounds = np.zeros((len(blocks), 3)), np.zeros((len(blocks), 2))
     table = np.empty((2, 0))
     for slot, block in enumerate(blocks):
         if isinstance(block, Fixed) and block.fixed.ndim == 0:
@@ -61,17 +62,20 @@ def _scalars(blocks: list[Block]) -> dict[str, Any]:
         bounds[slot] = [0 if math.isinf(bound) else bound for bound in block.bounds]
         match block.prior:
             case Gamma(first, second):
-                family[slot], shape[slot] = 1, (first, second)
+                family[slot], shape[slot, :2] = 1, (first, second)
             case LogNormal(first, second):
-                family[slot], shape[slot] = 2, (first, second)
+                family[slot], shape[slot, :2] = 2, (first, second)
             case Beta(first, second):
-                family[slot], shape[slot] = 3, (first, second)
-            case prior:
-                own = (prior if isinstance(prior, Tabulated) else Tabulated(prior.support, (1, 1))).table()[
-                    :2
-                ]
+                family[slot], shape[slot, :2] = 3, (first, second)
+            case Tabulated() | Uniform() as prior:
+                own = (prior if isinstance(prior, Tabulated) else Tabulated(prior.support, (1, 1))).table()
                 family[slot], knots[slot] = 4, (table.shape[1] + 1, table.shape[1] + len(own[0]))
-                table = np.hstack([table, own])
+                table = np.hstack([table, own[:2]])
+            case Normal(location, scale) | Cauchy(location, scale) as prior:
+                family[slot] = 5 if isinstance(prior, Normal) else 6
+                shape[slot] = location, scale, float(prior.log_density(np.array(location)))
+            case prior:
+                raise InputError(f"The GCM's Stan program has no prior {prior}; give it as Tabulated.")
     return {
         "coordinates": [block.size for block in blocks],
         "family": family,

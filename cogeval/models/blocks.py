@@ -88,9 +88,10 @@ class Scalar(Block):
 
     def log_prior(self, u: np.ndarray, value: np.ndarray) -> np.ndarray:
         x, jacobian = constrain(u[0], *self.bounds), log_jacobian(u[0], *self.bounds)
-        if isinstance(self.prior, Beta):  # whose mass may lie where x rounds to 1
+        if isinstance(self.prior, Beta):  # whose mass may lie where x rounds to 0 or 1
             a, b, log_rest = self.prior.a, self.prior.b, math.log1p(-self.bounds[0]) + log_sigmoid(-u[0])
-            return (a - 1) * np.log(x) + (b - 1) * log_rest - special.betaln(a, b) + jacobian
+            log_x = np.log(x) if self.bounds[0] else log_sigmoid(u[0])
+            return (a - 1) * log_x + (b - 1) * log_rest - special.betaln(a, b) + jacobian
         return self.prior.log_density(x) + jacobian
 
     def from_scores(self, z: np.ndarray) -> tuple[np.ndarray, float]:

@@ -44,6 +44,7 @@ read_categories <- function(source, stimuli = NULL, stimulus = NULL, dimensions 
 #'   `"hierarchical"` for people who vary around a group's.
 #' @param spread For a hierarchical model, the standard deviation between people of each parameter on its log
 #'   or logit scale.
+#' @param lapse The probability, from 0 to 1, that a response is a uniform guess among the categories.
 #' @return A model. `model$as_predictor(stimuli)` makes it one for [benchmark()].
 #' @references Nosofsky (1986). Journal of Experimental Psychology: General, 115, 39-57.
 #' @family GCM functions
@@ -51,7 +52,7 @@ read_categories <- function(source, stimuli = NULL, stimulus = NULL, dimensions 
 #' GCM(r = 1, c = prior_uniform(0, 5))
 #' @export
 GCM <- function(r = 2, p = 1, c = NULL, attention = NULL, bias = NULL, gamma = 1, prototype = FALSE,
-                people = "separate", spread = NULL) {
+                people = "separate", spread = NULL, lapse = 0) {
   delegate("GCM", attention = by_name(attention), bias = by_name(bias))
 }
 

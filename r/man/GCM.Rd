@@ -13,7 +13,8 @@ GCM(
   gamma = 1,
   prototype = FALSE,
   people = "separate",
-  spread = NULL
+  spread = NULL,
+  lapse = 0
 )
 }
 \arguments{
@@ -37,6 +38,8 @@ the first one's weight or a prior on it.}
 
 \item{spread}{For a hierarchical model, the standard deviation between people of each parameter on its log
 or logit scale.}
+
+\item{lapse}{The probability, from 0 to 1, that a response is a uniform guess among the categories.}
 }
 \value{
 A model. \code{model$as_predictor(stimuli)} makes it one for \code{\link[=benchmark]{benchmark()}}.

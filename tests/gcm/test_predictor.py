@@ -28,6 +28,16 @@ def chances(result):
     return result.trials().query("model == 'GCM'").set_index(["participant", "trial"])["p_A"]
 
 
+def test_a_lapse_keeps_every_response_possible(trials):
+    steep = {"c": 50, "attention": 0.5}
+    models = {"GCM": ce.GCM(**steep, lapse=ce.priors.Uniform(0.2, 0.6)), "none": ce.GCM(**steep)}
+    models = {name: model.as_predictor(DESIGN) for name, model in models.items()}
+    found = ce.benchmark(trials, models, seed=1, workers=1, folds=3, probabilities=True)
+    assert chances(found).between(0.1, 0.9).all()
+    loss = found.tidy().set_index("model")["log_loss"]
+    assert loss["GCM"] < np.log(2) < loss["none"]
+
+
 def test_adapting_pays_when_people_differ(trials):
     adapted, fixed = (
         scored(trials, protocol=x).tidy().set_index("model")["log_loss"] for x in ("adaption", "prediction")
