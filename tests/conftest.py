@@ -17,6 +17,12 @@ def data_dir():
     return Path(folder)
 
 
+@pytest.fixture
+def seeded(monkeypatch):
+    """Calls without a seed get a fixed one."""
+    monkeypatch.setattr("secrets.randbelow", lambda _: 1)
+
+
 def _fail_skip_in_ci(report):
     if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
         report.outcome = "failed"

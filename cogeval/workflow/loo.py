@@ -10,8 +10,11 @@ from arviz_stats.base import array_stats
 from cogeval.core.frames import Tables, doubts
 from cogeval.evidence.diagnostics import effective_size
 from cogeval.evidence.problem import NotApplicableError
+from cogeval.evidence.proposal import log_sum
 from cogeval.evidence.validation import NOT_APPLICABLE
 from cogeval.models.interface import Fitted
+
+MIN_SPREAD = 20  # times the largest weight that the sum must be, where no tail can be fitted
 
 
 def loo_tables(fitted: Fitted, unit: str, chains: int, reasons: Sequence[str]) -> Tables:
@@ -58,14 +61,15 @@ def _pointwise(log_likelihoods: np.ndarray, times: np.ndarray) -> tuple[np.ndarr
     """For observations x chains x draws: each one's elpd, Pareto k and effective number of parameters."""
     flat = log_likelihoods.reshape(len(times), np.prod(log_likelihoods.shape[1:]))
     lowest = flat.min(axis=1)
-    elpd = lowest - np.log(np.exp(lowest[:, None] - flat).mean(axis=1))
-    shape, used = np.zeros((2, len(times)))
-    # Weights that hardly vary, or whose largest ones are tied, have no tail to smooth.
-    tailed = (flat.std(axis=1) > 1e-3) & (np.quantile(flat, 0.01, axis=1) > lowest)
-    if tailed.any():
-        efficiency = min(1, effective_size(np.tensordot(times, log_likelihoods, 1)) / flat.shape[1])
-        found = array_stats.loo(log_likelihoods[tailed], r_eff=max(efficiency, 0.1))
-        elpd[tailed], shape[tailed], used[tailed] = found
+    weights = np.exp(lowest[:, None] - flat).sum(axis=1)  # relative to the largest
+    elpd, draws = lowest - np.log(weights / flat.shape[1]), flat.shape[1]
+    shape, used = np.where(weights > MIN_SPREAD, 0, np.inf), log_sum(flat.T) - math.log(draws) - elpd
+    efficiency = np.clip(effective_size(np.tensordot(times, log_likelihoods, 1)) / draws, 0.1, 1)
+    # There is no tail to smooth where weights hardly vary, or are tied at its ends, as at a point mass.
+    length = min(draws / 5, 3 * math.sqrt(draws / efficiency))
+    top, quartile, cutoff = np.quantile(flat, [0.01, 0.78 * length / draws, 0.98 * length / draws], axis=1)
+    if (tailed := (flat.std(axis=1) > 1e-3) & (top > lowest) & (quartile < cutoff)).any():
+        elpd[tailed], shape[tailed], used[tailed] = array_stats.loo(log_likelihoods[tailed], r_eff=efficiency)
     return elpd, shape, used
 
 

@@ -1,6 +1,7 @@
 """Runs the `python` blocks of each page in order, in one namespace and a folder of their own."""
 
 import re
+import shutil
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -18,7 +19,9 @@ def text_of(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda p: p.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    if '"bandit.csv"' in "".join(BLOCK.findall(text_of(page))):  # which the reader has fetched
+        shutil.copy(request.getfixturevalue("data_dir") / "learning" / "bandit.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("COGEVAL_DATA", raising=False)  # a reader has not set it
     namespace = {"__name__": "__main__"}

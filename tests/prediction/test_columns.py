@@ -1,6 +1,5 @@
 """Blocks, features, outcomes, counts and designs."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
