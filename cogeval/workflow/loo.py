@@ -20,7 +20,7 @@ MIN_SPREAD = 20  # times the largest weight that the sum must be, where no tail 
 def loo_tables(fitted: Fitted, unit: str, chains: int, reasons: Sequence[str]) -> Tables:
     """One fit's row of `loo`, and its rows of `pointwise`."""
     try:
-        log_likelihoods, rows, times = fitted.pointwise(unit)
+        log_likelihoods, rows, times, _ = fitted.pointwise(unit)
     except NotApplicableError as error:
         row = {"unit": unit} | dict.fromkeys(["elpd", "error", "p_loo", "pareto_k"], math.nan)
         return {"loo": pd.DataFrame([row | {"status": NOT_APPLICABLE, "reason": str(error)}])}
