@@ -110,6 +110,27 @@ def _recovery(frame: pd.DataFrame) -> str:
     return f"The Bayes factor selected the true model in {right} of {true['n'].sum()} simulated data sets."
 
 
+def _parameter_recovery(frame: pd.DataFrame) -> str:
+    def each(column: str) -> str:
+        known = frame.dropna(subset=column)
+        parts = [
+            (rows[column].iloc[0], rows[f"{column}_error"].iloc[0], name)
+            for name, rows in groups(known, (*KEYS, "level", "parameter"), always="parameter")
+        ]
+        many = len(parts) > MAX_LISTED
+        said = [
+            f"{_estimate(value, error, True)} for {name}"
+            for value, error, name in ([min(parts), max(parts)] if many else parts)
+        ]
+        return "between " * many + _listing(said)
+
+    coverage = f"the coverage of the 95% intervals is {each('coverage')}"
+    if frame["correlation"].isna().all():
+        return f"On simulated data, {coverage}."
+    correlation = f"the correlation of estimates with true values is {each('correlation')}"
+    return f"On simulated data, {correlation}; {coverage}."
+
+
 def _accuracy(frame: pd.DataFrame) -> str:
     def scored(row: Any) -> str:
         return f"{row.model}, with {_estimate(row.accuracy, row.error, proportion=row.measure == 'accuracy')}"
@@ -163,6 +184,7 @@ FINDINGS: dict[str, Callable[[pd.DataFrame], str | Text]] = {
     "accuracy": _accuracy,
     "sensitivity": _sensitivity,
     "recovery": _recovery,
+    "parameter_recovery": _parameter_recovery,
     "evidence": _evidence,
     "criteria": _criteria,
     "predictions": _predictions,

@@ -10,9 +10,9 @@ Frames = Mapping[str, pd.DataFrame]
 KEYS = ("dataset", "condition", "participant")
 
 
-def groups(frame: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
-    """The rows for each combination of the columns `by`, in their order, named by those that vary."""
-    varying = [name for name in by if name in frame and frame[name].nunique(dropna=False) > 1]
+def groups(frame: pd.DataFrame, by: Sequence[str], always: str = "") -> list[tuple[str, pd.DataFrame]]:
+    """The rows for each combination of the columns `by`, in order, named by `always` and those that vary."""
+    varying = [x for x in by if x in frame and (x == always or frame[x].nunique(dropna=False) > 1)]
     if not varying:
         return [("", frame)]
     parts = frame.groupby(varying, sort=False, dropna=False, observed=True)

@@ -38,6 +38,20 @@ estimates <- function(frame, column, ..., error = "error") {
   points[is.finite(y), ]
 }
 
+# Values far from those that `core` gives for their panel become infinite, which ggplot2 draws on the edge.
+within_reach <- function(points, core) {
+  do.call(rbind, lapply(split(points, points$panel, drop = TRUE), function(own) {
+    ends <- range(core(own), finite = TRUE)
+    room <- c(diff(ends), abs(ends[1]), 1)
+    ends <- ends + c(-1, 1) * room[room > 0][1]
+    for (column in c("y", "low", "high")) {
+      values <- own[[column]]
+      own[[column]] <- ifelse(values < ends[1], -Inf, ifelse(values > ends[2], Inf, values))
+    }
+    own
+  }))
+}
+
 # Only a stimulus can lack a group: it has no category in training.
 colours <- function(groups) {
   count <- length(unique(groups))
@@ -53,6 +67,9 @@ canvas <- function(points, scales = "fixed", columns = 2) {
   panels <- unique(points$panel)
   caption <- c(
     if (length(panels) > MAX_PANELS) sprintf("The first %d of %d panels.", MAX_PANELS, length(panels)),
+    if (any(is.infinite(unlist(points[intersect(c("y", "low", "high"), names(points))])))) {
+      "What touches the edge goes beyond it."
+    },
     if (any(points$unreliable)) "Crosses mark unreliable values."
   )
   ggplot(points[points$panel %in% utils::head(panels, MAX_PANELS), ], aes(colour = .data$group)) +
@@ -93,14 +110,14 @@ bands <- function(points, x_title, y_title, ...) {
 }
 
 # Estimates against what they should equal.
-diagonal <- function(points, x_title, y_title) {
-  canvas(points) +
+diagonal <- function(points, x_title, y_title, scales = "fixed") {
+  canvas(points, scales) +
     aes(.data$x, .data$y) +
     geom_abline(colour = "grey70") +
     geom_linerange(aes(ymin = .data$low, ymax = .data$high), alpha = 0.4, na.rm = TRUE) +
-    geom_point(size = 1, na.rm = TRUE) +
-    coord_equal(xlim = 0:1, ylim = 0:1) +
-    labs(x = x_title, y = y_title)
+    geom_point(aes(shape = .data$unreliable), size = 1, na.rm = TRUE) +
+    labs(x = x_title, y = y_title) +
+    if (scales == "fixed") coord_equal(xlim = 0:1, ylim = 0:1) else geom_blank(aes(.data$y, .data$x))
 }
 
 # In inches: one column of a journal's page, or two for several panels.

@@ -58,6 +58,14 @@ sensitivity_figure <- function(frame) {
     if (is.numeric(x) && all(x > 0) && max(x) >= 30 * min(x)) scale_x_log10()
 }
 
+# Each panel spans its true values and the estimates near them; whatever lies beyond is drawn on its edge.
+recovered_figure <- function(frame) {
+  panel <- varying(frame, c("dataset", "condition", "level", "parameter"), frame$parameter)
+  points <- estimates(frame, "estimate", x = numbers(frame, "true_value"), group = "", panel = panel)
+  points <- within_reach(points, \(own) if (stats::sd(own$x) %in% c(0, NA)) c(own$x, own$y) else own$x)
+  diagonal(points, "True value", "Estimate", "free")
+}
+
 FIGURES <- list(
   evidence = evidence_forest("log_ml", "log marginal likelihood"),
   bayes_factors = evidence_forest("log_bf", "log Bayes factor", 0),
@@ -94,6 +102,7 @@ FIGURES <- list(
     points <- estimates(frame, "estimate", x = x, group = in_order(frame$model), panel = whose(frame))
     diagonal(points, "Posterior model probability", "Share true (simulated)")
   },
+  recovered = recovered_figure,
   accuracy = accuracy_forest("model", "kind"),
   shares = accuracy_forest("model", NULL, "estimate", "Share of the way from chance to the bound", 0:1),
   by_validity = accuracy_forest("model", "validity"),

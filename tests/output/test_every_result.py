@@ -62,6 +62,24 @@ def reasoners():
     return ce.datasets.simulated_reasoners(8, seed=1)
 
 
+def predict(state, trial, beta, side):
+    return ce.softmax(beta * state + side * np.array([1, 0]), trial.offered)  # </dd><script>$x^$ \\input{x}
+
+
+def adapt(state, trial):
+    return state + 0.3 * trial.chosen * (trial.outcome - state)
+
+
+def learner(side=None):
+    priors = {"beta": ce.priors.LogNormal(0, 1), "side": ce.priors.Normal(0, 1) if side is None else side}
+    return ce.Model(priors, predict, adapt, start=0, restart="block")
+
+
+def bandit():
+    paid = {"outcome_left": np.sin(np.arange(24)), "outcome_right": np.cos(np.arange(24))}
+    return pd.DataFrame({"options": "left|right", "block": np.arange(24) // 6, **paid})
+
+
 MAKERS = {
     "tables": lambda: ce.read_results(VERSION_1),
     "categories": people,
@@ -73,6 +91,9 @@ MAKERS = {
     "mle": lambda: ce.fit(rivals(), design(), method="mle", starts=2, **RUN),
     "sensitivity": lambda: ce.sensitivity(rivals(), design(), "gamma", [0.1, 1, 3], **RUN),
     "recovery": lambda: ce.model_recovery(rivals(), design(), trials=5, simulations=4, **RUN),
+    "parameter_recovery": lambda: ce.parameter_recovery(
+        {ODD: learner()}, bandit(), participants=4, simulations=1, **RUN
+    ),
     "benchmark": lambda: ce.benchmark(reasoners(), {ODD: "mfa", FORMULA: "phm"}, protocol="coverage", **RUN),
     "curves": lambda: ce.training_curves(reasoners(), ["mlp"], epochs=2, **RUN),
 }

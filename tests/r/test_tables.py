@@ -89,6 +89,7 @@ def real_results():
         ce.validate(models, data, methods=["grid", "importance"], seed=1),
         ce.fit({"Free": ce.GCM(), "Equal": ce.GCM(attention="equal")}, data, method="mle", seed=1),
         ce.sensitivity(models, data, "attention.presentations", [1, 100]),
+        ce.parameter_recovery(ce.GCM(), data, trials=2, participants=4, simulations=1, method="mle", seed=1),
         ce.model_recovery(models, data, trials=2, simulations=2, seed=1, workers=1),
     ]
     return {

@@ -14,13 +14,18 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    """A figure of the table `source`, which a result with one of the tables `unless` does without."""
+    """A figure of the table `source`, which a result with one of the tables `unless` does without.
+
+    The table must have the column `needs`. `caveat` is a setting of the run, and what to say if it is there.
+    """
 
     function: str
     source: str
     caption: str
     note: str
     unless: tuple[str, ...] = ()
+    needs: str | None = None
+    caveat: tuple[str, str] | None = None
 
 
 FORMATS = ("svg", "pdf", "png")
@@ -98,6 +103,22 @@ FIGURES = {
         "Calibration of Posterior Model Probabilities",
         "Calibrated probabilities lie on the diagonal. Bars are 95% confidence intervals.",
     ),
+    "parameter_recovery": Entry(
+        "parameter_recovery:recovered",
+        "recovered",
+        "Estimates Against the True Values",
+        "Each point is one fit to simulated data; on the line it equals the true value. Bars, where drawn, "
+        "are 95% intervals, and one that reaches the edge goes on beyond it.",
+    ),
+    "ranks": Entry(
+        "parameter_recovery:ranks",
+        "recovered",
+        "Ranks of the True Values Among the Posterior Draws",
+        "Ranks are uniform if true values come from the prior and the posterior is computed correctly. All "
+        "steps of a panel then stay in the band with a probability of at least 95%, for independent fits.",
+        needs="rank",
+        caveat=("parameters", "Not all true values come from the prior, so ranks need not be uniform."),
+    ),
     "accuracy": Entry("prediction:accuracy", "accuracy", "Accuracy for Individual Responses", _PEOPLE),
     "curves": Entry(
         "training:curves", "curves", "Training Curves", "Bands are 95% confidence intervals over people."
@@ -127,9 +148,11 @@ FIGURES = {
 
 def available(result: Result) -> list[str]:
     """The names of the figures that `result` has, the main one first."""
-    tables = {name for name, frame in result.frames().items() if len(frame)}
+    tables = {name: {None, *frame} for name, frame in result.frames().items() if len(frame)}
     return [
-        name for name, entry in FIGURES.items() if entry.source in tables and tables.isdisjoint(entry.unless)
+        name
+        for name, entry in FIGURES.items()
+        if entry.needs in tables.get(entry.source, ()) and tables.keys().isdisjoint(entry.unless)
     ]
 
 
@@ -145,6 +168,8 @@ def draw(result: Result, name: str | None = None) -> Figure:
     entry = FIGURES[name or names[0]]
     with canvas.style():
         figure = resolve_name(f"{__name__}.{entry.function}")(result.frames())
+        if entry.caveat and entry.caveat[0] in result.run["settings"]:
+            figure.notices += entry.caveat[1:]
         figure.finish(result.frames(), entry.source)
     return figure
 

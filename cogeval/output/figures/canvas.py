@@ -33,6 +33,7 @@ COLOURS = (
 MARKERS = ("o", "s", "^", "D", "v", "P", "o", "X", "<", ">")
 BLACK = 6  # the series that stands for no kind of model
 GREY = "#6E6E6E"
+RESTS_ON_DOUBT = "Rests on estimates marked unreliable."
 
 _STYLE: dict[Any, Any] = {
     "font.family": ["sans-serif", "DejaVu Sans"],
@@ -77,6 +78,7 @@ class Figure(matplotlib.figure.Figure):
     """A matplotlib figure that keeps its style when saved, and shows itself in a notebook."""
 
     notices: tuple[str, ...] = ()
+    doubt = "† Unreliable."  # how it tells unreliable rows apart
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         """Save with embedded TrueType fonts, and at 300 dpi unless told otherwise."""
@@ -98,18 +100,19 @@ class Figure(matplotlib.figure.Figure):
     def finish(self, frames: Frames, source: str) -> None:
         """Put on the figure itself what must not be lost when it is copied without its caption."""
         frame = frames[source]
-        notices = list(self.notices)
+        notices = list(dict.fromkeys(self.notices))
         if "dataset" in frame and any("simulated" in str(name).lower() for name in frame["dataset"].unique()):
-            notices.append("Simulated data.")
+            notices.insert(0, "Simulated data.")
         if "in_sample" in frame and frame["in_sample"].any():
             notices.append("In-sample: fits, not predictions.")
         if "status" in frame:
-            notices += ["† Unreliable."] * bool(unreliable(frame).any())
+            notices += [self.doubt] * bool(unreliable(frame).any())
         elif any(unreliable(frames[name]).any() for name in ("parameters", "accuracy") if name in frames):
-            notices.append("Rests on estimates marked unreliable.")
+            notices.append(RESTS_ON_DOUBT)
         if notices:
-            self.suptitle(textwrap.fill(" ".join(notices), 64), fontsize=7, color=GREY, x=0.99, ha="right")
-            self.set_figheight(self.get_figheight() + 0.17)
+            lines = textwrap.wrap(" ".join(notices), round(64 * self.get_figwidth() / COLUMN))
+            self.suptitle("\n".join(lines), fontsize=7, color=GREY, x=0.99, ha="right")
+            self.set_figheight(self.get_figheight() + 0.05 + 0.12 * len(lines))
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()
@@ -156,9 +159,11 @@ def panels(
         grid[index].remove()
         grid[index - columns].tick_params(labelbottom=True)
     for axes, (title, _) in zip(grid, shown, strict=False):
-        axes.set_title(wrapped(title, 26 if columns > 1 else 52))
+        axes.set_title(wrapped(title, 20 if columns > 1 else 52))
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(4 if columns > 1 else 6, steps=[1, 2, 5, 10]))
+    lines = max(axes.get_title().count("\n") for axes in figure.axes)
+    figure.set_figheight(figure.get_figheight() + 0.13 * rows * lines)
     return figure, [(axes, part) for axes, (_, part) in zip(grid, shown, strict=False)]
 
 

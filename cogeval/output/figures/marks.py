@@ -1,7 +1,7 @@
 """Ways of showing estimates that several figures use."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cogeval.output.figures.canvas import GREY, Figure, look, single, wrapped
+from cogeval.output.figures.scales import Scale
 from cogeval.output.frames import unreliable
 
 PROPORTION_TICKS = [0, 0.25, 0.5, 0.75, 1], ["0", ".25", ".50", ".75", "1"]
 MAX_ROWS = 80
+MAX_BARS = 100  # in one cloud of points
 ROW_HEIGHT = 0.17  # inches
 
 
@@ -95,6 +97,24 @@ def band(axes: Axes, x: Any, frame: pd.DataFrame, colour: str, **line: Any) -> L
     """A line through `estimate` in a band from `conf_low` to `conf_high`."""
     axes.fill_between(x, frame["conf_low"], frame["conf_high"], color=colour, alpha=0.22, linewidth=0)
     return axes.plot(x, frame["estimate"], color=colour, **line)[0]
+
+
+def against(axes: Axes, x: Any, frame: pd.DataFrame, y: str, scale: Scale) -> None:
+    """The column `y` against `x`, on one scale, with the line on which they agree and any legible bars."""
+    figure, x, values = cast(Figure, axes.figure), np.asarray(x, float), frame[y].to_numpy(float)
+    axes.plot(scale[:2], scale[:2], color=GREY, linewidth=0.6, zorder=1)
+    axes.set_box_aspect(1)
+    if few := len(frame) <= MAX_BARS:
+        ends = scale.clip(frame[["conf_low", "conf_high"]]).T
+        axes.vlines(x, *ends, color=GREY, linewidth=0.5, alpha=0.5, zorder=1)
+    size = {"markersize": 3} if few else {"markersize": 2, "markeredgewidth": 0.4, "alpha": 0.5}
+    side, doubtful = (values > scale.high) * 1 - (values < scale.low), unreliable(frame).to_numpy(bool)
+    for beyond, hollow in sorted(set(zip(side.tolist(), doubtful.tolist(), strict=True))):
+        chosen, style = (side == beyond) & (doubtful == hollow), look(int(hollow)) | size
+        style |= {"marker": "o^v"[beyond], "markerfacecolor": "white" if hollow else style["color"]}
+        axes.plot(x[chosen], scale.clip(values[chosen]), linestyle="", clip_on=False, **style)
+    figure.notices += ("Triangles lie beyond the axis.",) * bool(side.any())
+    figure.doubt = "Hollow points are unreliable."
 
 
 def unit_square(axes: Axes) -> None:
