@@ -120,8 +120,11 @@ def gcm(run: Callable[..., None], **arguments: Any) -> None:
 
 @commands.command()
 @click.argument("programs", metavar="MODEL.stan...", nargs=-1, required=True, type=FILE)
-@click.option("--data", type=FILE, help="The data, as Stan's JSON.")
-@click.option("--method", help="bridge (the default), warp3, emcee, importance, grid or smc.")
+@click.option(
+    "--data", type=FILE, multiple=True, help="Stan's JSON. Repeat it to give a file for each person."
+)
+@click.option("--people", type=click.Choice(["separate", "pooled"]), help="Default: separate.")
+@click.option("--method", help="bridge, warp3, emcee, importance, grid or smc.")
 @click.option(
     "--validate", "validating", is_flag=True, help="Use every method that applies, and compare them."
 )
@@ -137,6 +140,8 @@ def gcm(run: Callable[..., None], **arguments: Any) -> None:
 def evidence(
     run: Callable[..., None],
     programs: tuple[Path, ...],
+    data: tuple[Path, ...],
+    people: str | None,
     validating: bool,
     prior_probabilities: tuple[str, ...],
     **arguments: Any,
@@ -144,14 +149,23 @@ def evidence(
     """Marginal likelihoods of Stan programs, and Bayes factors over the first."""
     from cogeval.api.evidence import compare, marginal_likelihood, validate
 
-    distinct = len({path.stem for path in programs}) == len(programs)
-    models = {path.stem if distinct else str(path): path for path in programs}
+    def named(paths: tuple[Path, ...]) -> dict[str, Any]:
+        distinct = len({path.stem for path in paths}) == len(paths)
+        return {path.stem if distinct else str(path): path for path in paths}
+
+    models = named(programs)
+    arguments["data"] = named(data) if len(data) > 1 else next(iter(data), None)
+    if people:
+        from cogeval.models.stan.model import StanModel
+
+        options = {name: arguments.pop(name) for name in ("improper", "prior_data")}
+        models = {name: StanModel(path, people=people, **options) for name, path in models.items()}
     if prior_probabilities and (validating or len(programs) == 1):
         raise click.UsageError("--prior-probabilities needs several models, and does not go with --validate.")
     if validating:
         run(validate, {"models": models, "methods": arguments.pop("method"), **arguments})
     elif len(programs) == 1:
-        run(marginal_likelihood, {"model": programs[0], **arguments})
+        run(marginal_likelihood, {"model": next(iter(models.values())), **arguments})
     else:
         weights = tuple(click.FLOAT(weight) for weight in prior_probabilities)
         run(compare, {"models": models, "prior_probabilities": weights, **arguments})

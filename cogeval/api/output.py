@@ -29,6 +29,7 @@ KINDS = {
     "comparison": "cogeval.evidence.results:Comparison",
     "validation": "cogeval.evidence.results:Validation",
     "categories": "cogeval.gcm.data:CategoryData",
+    "stan_data": "cogeval.models.stan.data:StanData",
     "fit": "cogeval.workflow.results:Fit",
     "mle": "cogeval.workflow.results:MaximumLikelihood",
     "sensitivity": "cogeval.workflow.results:Sensitivity",

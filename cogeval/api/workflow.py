@@ -96,6 +96,8 @@ def fit(
     if all(one.tables and one.inputs == applied[0].inputs for one in applied):
         tables |= applied[0].tables
     record = run.record(applied, ["bridge"] * is_bayes, method=method, **settings)
+    if "notes" in tables:
+        record["notes"] += tables.pop("notes")["note"].unique().tolist()
     return result_class("fit" if is_bayes else "mle", tables)(tables, record)
 
 

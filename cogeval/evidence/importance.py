@@ -22,19 +22,21 @@ DEFENSIVE = 0.15  # share of an adapted proposal that stays as it was
 MAX_COMPONENTS = 64
 MAX_ADAPTED = 40  # parameters; in more, weighted moments are too noisy
 MAX_STEPS = 30
+ROUGH = 0.05  # a tolerance for which a smaller first sample will do
 
 
 def adaptive_importance(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
     modes, rng = posterior.modes(), np.random.default_rng(seed)
     # The prior's share bounds the weights, so there a small sample shows its own error.
-    first = 64 << posterior.dimension.bit_length() if posterior.normal_prior else 2048
+    usual = 512 if settings.tolerance >= ROUGH else 2048
+    first = 64 << posterior.dimension.bit_length() if posterior.normal_prior else usual
     proposal = first_proposal(posterior)
     estimate = importance_sampling(posterior.log_density, proposal, settings, rng, first=first, adapt=True)
     if posterior.normal_prior:
         return estimate.doubted(*unfinished(modes))
     # Resampled points stand for draws, to see whether the posterior reaches past what doubles can hold.
     wide = mixture_of(notable(modes), df=1.0)
-    draws = resampled(posterior.log_density, wide.with_wider(wide.components, 0.5), 4096, 4096, rng)
+    draws = resampled(posterior.log_density, wide.with_wider(wide.components, 0.5), 2 * first, 4096, rng)
     return estimate.doubted(*unfinished(modes), *posterior.rounding(draws))
 
 

@@ -96,7 +96,12 @@ def estimate_or_retry(problem: Problem, method: str, settings: Settings, seed: i
 
     In the prior's own coordinates a funnel is non-centred, and mass next to a bound is kept.
     """
-    found = estimate(problem, method, settings, seed)
+    try:
+        found = estimate(problem, method, settings, seed)
+    except NotApplicableError:  # importance sampling needs a mode, and Markov chains do not
+        if method != problem.method or method == Problem.method:
+            raise
+        return estimate_or_retry(replace(problem, method=Problem.method), Problem.method, settings, seed)
     may_retry = method == problem.method and not (problem.grid or problem.prior or problem.constant.reasons)
     if may_retry and _calls_for_smc(found, method, settings):
         with suppress(NotApplicableError):

@@ -192,3 +192,4 @@ class Problem:
     others: tuple["Problem", ...] = ()  # further parts of the parameter space, whose integrals are added
     prior: "Problem | None" = None  # the same with the likelihood off, whose integral divides this one's
     method: str = "bridge"  # the estimator that serves by default
+    notes: tuple[str, ...] = ()  # on how the model was read

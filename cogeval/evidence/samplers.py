@@ -14,11 +14,11 @@ WALLED = 0.01  # share without density, of points from heavy-tailed fits at the 
 
 
 def nuts_bridge(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
-    return bridge_basins(posterior, _nuts_unless_walled(posterior, seed), settings, seed, warp=False)
+    return bridge_basins(posterior, nuts_unless_walled(posterior, seed), settings, seed, warp=False)
 
 
 def nuts_warp3(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
-    return bridge_basins(posterior, _nuts_unless_walled(posterior, seed), settings, seed, warp=True)
+    return bridge_basins(posterior, nuts_unless_walled(posterior, seed), settings, seed, warp=True)
 
 
 def emcee_bridge(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
@@ -45,7 +45,7 @@ def _ensembles(posterior: Posterior) -> Chains:
     return Ensembles(posterior, next(iter(posterior.modes()), None))
 
 
-def _nuts_unless_walled(posterior: Posterior, seed: int) -> Chains:
+def nuts_unless_walled(posterior: Posterior, seed: int) -> Chains:
     """Where the density drops to zero, as at a `reject`, NUTS diverges at any step size and hardly moves."""
     modes = notable(posterior.modes())
     if posterior.dimension > ENSEMBLE_LIMIT or not any(mode.smooth or mode.walled for mode in modes):

@@ -3,7 +3,8 @@
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,11 @@ _WORDS = {"nan": math.nan, "inf": math.inf, "infinity": math.inf, "-inf": -math.
 _R_MISSING_PAYLOAD = 1954  # the low bits by which R tells NA from other NaNs
 
 
-def read_stan_data(source: Any) -> dict[str, Any]:
-    """Each variable as a rectangular array of integers or floats; a tuple as a dictionary of its parts."""
+def read_stan_data(source: Any, optional: Collection[str] = ()) -> dict[str, Any]:
+    """Each variable as a rectangular array of integers or floats; a tuple as a dictionary of its parts.
+
+    An `optional` variable is left out if it cannot be read, as when its values are missing.
+    """
     if source is None or (isinstance(source, list) and not source):  # R's list()
         return {}
     name = "The data"
@@ -31,7 +35,22 @@ def read_stan_data(source: Any) -> dict[str, Any]:
             f"{name} must give each variable by name: a JSON object, a dictionary or a named list, "
             f"not a {type(source).__name__}."
         )
-    return {str(key): _variable(value, f"{name}: {key}") for key, value in source.items()}
+    data = {}
+    for key, value in source.items():
+        with suppress(InputError) if key in optional else nullcontext():
+            data[str(key)] = _variable(value, f"{name}: {key}")
+    return data
+
+
+@contextmanager
+def naming(person: str) -> Iterator[None]:
+    """Errors say whose data they are about, unless those are the only ones."""
+    try:
+        yield
+    except InputError as error:
+        if person and type(error) is InputError:
+            raise InputError(f"Participant {person}: {error}") from error
+        raise
 
 
 def as_json(value: Any) -> Any:

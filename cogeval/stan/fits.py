@@ -83,7 +83,7 @@ class FittedPosterior(StanPosterior):
     """Gives the fit's draws first, and samples on only if they do not reach the tolerance."""
 
     def __init__(self, path: Path, data: Mapping[str, Any], earlier: EarlierDraws, **options: Any) -> None:
-        super().__init__(path, data, seed=earlier.seed, **options)
+        super().__init__(path, data, **options)
         self._earlier = earlier
         self._unused: Draws | None = None
 

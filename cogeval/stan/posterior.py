@@ -17,9 +17,17 @@ from cogeval.evidence.diagnostics import diagnose
 from cogeval.evidence.modes import FAR_FROM_NORMAL, NEARLY_NORMAL, notable
 from cogeval.evidence.problem import Doubt, Draws, Mode
 from cogeval.evidence.samplers import mode_within_walls
-from cogeval.evidence.search import HESSIAN_LIMIT, Landscape, box_points, explore, modes_from, random_starts
+from cogeval.evidence.search import (
+    HESSIAN_LIMIT,
+    Landscape,
+    Swaps,
+    box_points,
+    explore,
+    modes_from,
+    random_starts,
+)
 from cogeval.evidence.symmetry import exchanges, separates
-from cogeval.stan.density import Operation, serve
+from cogeval.stan.density import DensityServer, Operation, serve
 from cogeval.stan.labels import label_swaps
 from cogeval.stan.sampler import Chain, Run, Sampler
 from cogeval.stan.tuning import Tuning
@@ -69,7 +77,7 @@ class StanPosterior:
         depth = self._tuning.max_treedepth or Sampler.max_depth
         self._sampler = Sampler(server.executables.sampler, server.data_file, self._seed, depth)
         self.dimension = server.dimension
-        self.names = server.names[: server.width(Operation.PARAMETERS)]
+        self.names = server.parameters
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -131,8 +139,7 @@ class StanPosterior:
         rng = np.random.default_rng(derive_seed(self._seed, "modes"))
         if self._starts is not None:
             return modes_from(self, self._usable_starts(rng), rng)
-        constrain = partial(self._server.call, Operation.PARAMETERS)
-        swaps = partial(label_swaps, self.names, self.dimension, constrain, self.unconstrain)
+        swaps = swaps_of(self._server)
         found = explore(self, self._prior_points, swaps, rng)
         if found.modes or self.dimension > HESSIAN_LIMIT:
             return found
@@ -251,19 +258,28 @@ class StanPosterior:
         return stanio.stan_variables(stanio.parse_header(",".join(names)), flat) if names else {}
 
     def rounding(self, points: np.ndarray) -> tuple[str, ...]:
-        """Doubt draws that come near where doubles round onto a bound: the mass beyond is lost."""
-        flat = points.reshape(-1, self.dimension)
-        rows = np.concatenate([flat.argmin(axis=0), flat.argmax(axis=0)])
-        columns = np.tile(np.arange(self.dimension), 2)
-        far = np.abs(flat[rows, columns]) > 15
-        rows, columns = rows[far], columns[far]
-        probes = flat[rows]
-        probes[np.arange(len(rows)), columns] += 0.25 * (
-            flat[rows, columns] - np.median(flat[:, columns], axis=0)
-        )
-        if np.isfinite(self.unconstrain(self._server.call(Operation.PARAMETERS, probes))).all():
-            return ()
-        return (Doubt.ROUNDED,)
+        return rounding(self._server, points)
+
+
+def rounding(server: DensityServer, points: np.ndarray) -> tuple[str, ...]:
+    """Doubt draws that come near where doubles round onto a bound: the mass beyond is lost."""
+    flat = points.reshape(-1, server.dimension)
+    rows = np.concatenate([flat.argmin(axis=0), flat.argmax(axis=0)])
+    columns = np.tile(np.arange(server.dimension), 2)
+    far = np.abs(flat[rows, columns]) > 15
+    rows, columns = rows[far], columns[far]
+    probes = flat[rows]
+    probes[np.arange(len(rows)), columns] += 0.25 * (
+        flat[rows, columns] - np.median(flat[:, columns], axis=0)
+    )
+    if np.isfinite(server.call(Operation.UNCONSTRAIN, server.call(Operation.PARAMETERS, probes))).all():
+        return ()
+    return (Doubt.ROUNDED,)
+
+
+def swaps_of(server: DensityServer) -> Swaps:
+    maps = (partial(server.call, operation) for operation in (Operation.PARAMETERS, Operation.UNCONSTRAIN))
+    return partial(label_swaps, server.parameters, server.dimension, *maps)
 
 
 def _rejected_as_zero(values: np.ndarray) -> np.ndarray:

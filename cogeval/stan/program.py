@@ -30,6 +30,7 @@ class Program:
     path: Path
     hash: str  # of the source and all that it includes
     inputs: Mapping[str, Any]  # each data variable's type and number of dimensions
+    outputs: frozenset[str]  # the names of transformed parameters and generated quantities
 
     def shape_data(self, data: Mapping[str, Any]) -> dict[str, Any]:
         """The variables that the program reads, with the types that it declares."""
@@ -44,7 +45,9 @@ def read_program(path: Path | str) -> Program:
     included = _digest(path, _info(path, source, ""))
     # Described again for these includes, since an edit to one may declare other data or include more.
     info = _info(path, source, included)
-    return Program(path, hashlib.sha256(source + _digest(path, info).encode()).hexdigest(), info["inputs"])
+    outputs = frozenset([*info["transformed parameters"], *info["generated quantities"]])
+    digest = hashlib.sha256(source + _digest(path, info).encode()).hexdigest()
+    return Program(path, digest, info["inputs"], outputs)
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """Marginal likelihoods of rival models for each person or condition, and the results built on them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -54,7 +55,23 @@ class Rivals:
     def record(self, method: str | None, **settings: Any) -> dict[str, Any]:
         methods = list(dict.fromkeys(method or own[0].method for own in self.problems))
         settings = {"method": "/".join(methods), **asdict(self.settings), **settings}
-        return self.run.record(self.applied, methods, **settings)
+        return self._record(methods, settings)
+
+    def _record(self, methods: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
+        """A note is said once, also if its numbers differ between people."""
+        record = self.run.record(self.applied, methods, **settings)
+        for own in self.problems:
+            alike: dict[str, dict[str, Any]] = {}
+            for problem in own:
+                for note in problem.notes:
+                    notes = alike.setdefault(re.sub(r"(?<= )-?\d[\d.e+-]*", "", note), {})
+                    notes.setdefault(note, problem.labels.get("participant"))
+            for notes in alike.values():
+                (note, person), *others = notes.items()
+                whose = f" That is for participant {person}; the others' numbers differ."
+                said = [note + whose] if others and person else list(notes)
+                record["notes"] += [note for note in said if note not in record["notes"]]
+        return record
 
     def validation(self, methods: Sequence[str], baseline: str) -> Validation:
         """By these methods, or if there are none, by all that suit one of the models."""
@@ -70,7 +87,7 @@ class Rivals:
             factors = factors.drop(columns=["quantity", "reference", "z"])
             tables["bayes_factors"] = factors.rename(columns={"estimate": "log_bf"})
         settings = {"methods": methods, "baseline": baseline, **asdict(self.settings)}
-        return Validation(tables, self.run.record(self.applied, methods, **settings))
+        return Validation(tables, self._record(methods, settings))
 
     def _rows(self, items: list[list[tuple[Problem, str]]], *, validating: bool) -> list[list[Row]]:
         work = partial(_row, self.settings, self.run.seed, validating)

@@ -1,5 +1,6 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling, with paired differences."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -9,18 +10,22 @@ from arviz_stats.base import array_stats
 
 from cogeval.core.frames import Tables, doubts
 from cogeval.evidence.diagnostics import effective_size
+from cogeval.evidence.observations import Observations
 from cogeval.evidence.problem import NotApplicableError
 from cogeval.evidence.proposal import log_sum
 from cogeval.evidence.validation import NOT_APPLICABLE
 from cogeval.models.interface import Fitted
 
 MIN_SPREAD = 20  # times the largest weight that the sum must be, where no tail can be fitted
+UNPAIRED = (
+    "No difference is given, as the rivals are not known to describe the same observations in one order."
+)
 
 
 def loo_tables(fitted: Fitted, unit: str, chains: int, reasons: Sequence[str]) -> Tables:
     """One fit's row of `loo`, and its rows of `pointwise`."""
     try:
-        log_likelihoods, rows, times, _ = fitted.pointwise(unit)
+        log_likelihoods, rows, times, observations = fitted.pointwise(unit)
     except NotApplicableError as error:
         row = {"unit": unit} | dict.fromkeys(["elpd", "error", "p_loo", "pareto_k"], math.nan)
         return {"loo": pd.DataFrame([row | {"status": NOT_APPLICABLE, "reason": str(error)}])}
@@ -30,9 +35,10 @@ def loo_tables(fitted: Fitted, unit: str, chains: int, reasons: Sequence[str]) -
     if not (worst := shape.max(initial=0)) <= min(0.7, 1 - 1 / np.log10(draws)):
         reasons = [*reasons, f"One {unit} sways the fit too much for PSIS (Pareto k {worst:.2f})."]
     row = {"unit": unit, "elpd": times @ elpd, "error": _error(elpd, times), "p_loo": times @ used}
+    record = {"data_hash": str(observations)} if observations else {}
     each = {"unit": unit, "observation": np.arange(len(rows)) + 1, "n": times.astype(np.int64), "elpd": elpd}
     return {
-        "loo": pd.DataFrame([row | {"pareto_k": worst} | doubts(reasons)]),
+        "loo": pd.DataFrame([row | {"pareto_k": worst} | doubts(reasons) | record]),
         "pointwise": pd.DataFrame(each | {"pareto_k": shape}),
     }
 
@@ -47,7 +53,9 @@ def with_differences(tables: Tables) -> Tables:
     for where, rivals in loo.dropna(subset="elpd").fillna(dict.fromkeys(keys, "")).groupby(keys, sort=False):
         own = {row: each.get((*where, model), pointwise[:0]) for row, model in rivals["model"].items()}
         best = own[leader := rivals["elpd"].idxmax()]
-        if len(own) > 1 and all(np.array_equal(x["n"], best["n"]) for x in own.values()):
+        if not _same_observations(rivals):
+            loo.loc[rivals.index, "note"] = UNPAIRED
+        elif len(own) > 1 and all(np.array_equal(x["n"], best["n"]) for x in own.values()):
             for row, frame in own.items():
                 gaps, times = frame["elpd"].to_numpy() - best["elpd"].to_numpy(), best["n"].to_numpy()
                 loo.loc[row, ["difference", "difference_error"]] = times @ gaps, _error(gaps, times)
@@ -55,6 +63,13 @@ def with_differences(tables: Tables) -> Tables:
                     doubt = f"The difference is from {loo.at[leader, 'model']}, which is unreliable."
                     loo.loc[row, ["status", "reason"]] = "unreliable", doubt
     return tables | {"loo": loo}
+
+
+def _same_observations(rivals: pd.DataFrame) -> bool:
+    """Models without a record leave out the same things in the same order."""
+    records = [Observations.parse(text) for text in rivals.get("data_hash", ()) if isinstance(text, str)]
+    differ = any(a.difference(b) for a, b in itertools.combinations(records, 2))
+    return len(records) in (0, len(rivals)) and not differ
 
 
 def _pointwise(log_likelihoods: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -106,7 +106,7 @@ def _tables(starts: int, item: tuple[str, Case, int]) -> Tables:
     parameters, values, height, reasons = maximise(case, starts, rng)
     size, trials, fitted = case.n_parameters, case.n_trials, case.fitted(0, values)
     criteria = {"log_likelihood": height, "n_parameters": size, "n_trials": trials}
-    criteria |= {"aic": 2 * size - 2 * height, "bic": size * math.log(max(trials, 1)) - 2 * height}
+    criteria |= {"aic": 2 * size - 2 * height, "bic": size * math.log(np.maximum(trials, 1)) - 2 * height}
     tables = {"parameters": parameters, "criteria": pd.DataFrame([criteria | doubts(reasons)])}
     tables |= {key: x for key, x in fitted.replicate(rng).items() if key != "checks"}
     tables |= {**fitted.extras(), "maximum": values}

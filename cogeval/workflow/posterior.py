@@ -18,6 +18,7 @@ from cogeval.workflow.loo import loo_tables, with_differences
 from cogeval.workflow.running import Run
 
 FIRST = ("parameters", "predictions", "checks", "loo", "pointwise")  # the order of a fit's tables
+MAX_STORED = 5_000_000  # values of single observations in a fit's draws
 
 
 def posterior_tables(applied: Sequence[Applied], draws: int, chains: int, run: Run) -> Tables:
@@ -35,8 +36,19 @@ def posterior_tables(applied: Sequence[Applied], draws: int, chains: int, run: R
         )
         for one in applied
     ]
-    found = run.each(partial(_tables, draws, chains), groups, "Fits")
-    tables = with_differences(joined([tables for own in found for tables in own]))
+    room = MAX_STORED // sum(len(one.cases) for one in applied)
+    pieces = [x for own in run.each(partial(_tables, draws, chains, room), groups, "Fits") for x in own]
+    arrays = [piece.pop("arrays", None) for piece in pieces]
+    if any(own is None for own in arrays):
+        note = (
+            f"The draws lack `log_lik` and replicates, which hold over {MAX_STORED:,} numbers. To keep them,"
+            " fit fewer people or models at a time, or take fewer draws."
+        )
+        pieces.append({"notes": pd.DataFrame({"note": [note]})})
+    else:
+        for piece, own in zip(pieces, arrays, strict=True):
+            piece["draws"] = pd.concat([piece["draws"], own], axis=1)
+    tables = with_differences(joined(pieces))
     return {name: tables[name] for name in FIRST if name in tables} | tables
 
 
@@ -45,12 +57,12 @@ def sample(case: Case, draws: int, chains: int, seed: int) -> tuple[list[pd.Data
 
     Each draw is taken from one part of the model, chosen by that part's share of the marginal likelihood.
     """
-    problems, reasons = case.problems(), []
+    reasons: list[str] = []
     source = np.zeros(draws * chains, int)
-    if len(problems) > 1:
+    if case.n_parts > 1:
         masses = [
             estimate(problem, case.quickest(k) or problem.method, Settings(), derive_seed(seed, "part", k))
-            for k, problem in enumerate(problems)
+            for k, problem in enumerate(case.problems())
         ]
         shares = normalised(np.array([mass.value for mass in masses]))
         reasons += [
@@ -65,14 +77,17 @@ def sample(case: Case, draws: int, chains: int, seed: int) -> tuple[list[pd.Data
     return [pd.concat(frames).sort_index() for frames in zip(*pieces, strict=True)], reasons
 
 
-def _tables(draws: int, chains: int, item: tuple[str, Case, list[str], int]) -> Tables:
+def _tables(draws: int, chains: int, room: int, item: tuple[str, Case, list[str], int]) -> Tables:
     """All that a fit reports on one case."""
     name, case, units, seed = item
     frames, reasons = sample(case, draws, chains, seed)
     rng, pieces = np.random.default_rng(derive_seed(seed, "replications")), []
+    arrays = []
     for owner, (labels, frame) in enumerate(zip(case.owners, frames, strict=True)):
         fitted = case.fitted(owner, frame)
-        tables = {"parameters": summary(frame, case.free, chains).assign(**doubts(reasons))}
+        arrays.append(fitted.arrays().reindex(frame.index))
+        frame = pd.concat([frame, derived := fitted.derived()], axis=1)
+        tables = {"parameters": summary(frame, [*case.free, *derived], chains).assign(**doubts(reasons))}
         if owner or len(frames) == 1:  # in a hierarchy it is the people who meet the data
             tables |= fitted.replicate(rng)
             tables |= {"checks": tables["checks"].assign(**doubts(reasons))} if "checks" in tables else {}
@@ -82,13 +97,15 @@ def _tables(draws: int, chains: int, item: tuple[str, Case, list[str], int]) -> 
         chain, draw = np.divmod(np.arange(len(frame)), draws)
         tables["draws"] = pd.concat([pd.DataFrame({"chain": chain + 1, "draw": draw + 1}), frame], axis=1)
         pieces.append({key: labelled(table, {**labels, "model": name}) for key, table in tables.items()})
-    return joined(pieces)
+    fits = sum(own.size for own in arrays) <= room
+    return joined(pieces) | ({"arrays": pd.concat(arrays, ignore_index=True)} if fits else {})
 
 
 def summary(frame: pd.DataFrame, names: Sequence[str], chains: int) -> pd.DataFrame:
     """Rows of the table `parameters`, for those of the names that the draws have."""
     free = [name for name in names if name in frame]
     series = frame[free].to_numpy(float).T
+    series = np.where(np.isfinite(series), series, np.nan)  # as a derived quantity may not be
     low, high = np.quantile(series, INTERVAL, axis=1)
     rhat, ess = np.full((2, len(free)), np.nan)
     if (moved := np.ptp(series, axis=1) > 0).any():

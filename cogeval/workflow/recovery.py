@@ -34,12 +34,16 @@ def model_recovery(rivals: Mapping[str, Simulator], count: int, method: str | No
 def _once(rivals: Mapping[str, Simulator], method: str | None, task: tuple[str, int, int]) -> pd.DataFrame:
     """Every model's marginal likelihood of one simulated experiment, over all its people."""
     truth, number, seed = task
-    data = rivals[truth].experiment.data(rivals[truth].tables(seed)["responses"])
-    applied = [rival.model.apply(data, name, seed, SETTINGS.tolerance) for name, rival in rivals.items()]
-    frame = pd.concat(
-        map(summed_over_people, Rivals(applied, SETTINGS, Run(seed, 1)).evidence(method)), ignore_index=True
+    responses = rivals[truth].tables(seed)["responses"]
+    data = {name: (rival.model, rival.experiment.data(responses)) for name, rival in rivals.items()}
+    run = Run(seed, 1)
+    everyone = Rivals(run.apply(data, SETTINGS.tolerance), SETTINGS, run)
+    if number == 1:
+        everyone.check()
+    frame = pd.concat(map(summed_over_people, everyone.evidence(method)), ignore_index=True)
+    frame = frame.assign(
+        dataset=next(iter(rivals.values())).experiment.name, true_model=truth, simulation=number
     )
-    frame = frame.assign(true_model=truth, simulation=number)
     frame["probability"] = frame.groupby(_keys(frame))["log_ml"].transform(special.softmax)
     columns = [
         "true_model",

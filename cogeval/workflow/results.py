@@ -114,11 +114,23 @@ class Fit(Fits):
                 else ""
             )
             if reported := bool(free & set(columns.values())) or group:
-                axes = {f"{name}_dim_{k}": np.arange(n) + 1 for k, n in enumerate(max(columns))}
+                places = np.array(list(columns), int)
+                axes = {f"{name}_dim_{k}": np.arange(n) + 1 for k, n in enumerate(places.max(axis=0))}
                 shape = [len(x) for x in (coords | axes).values()]
-                values = draws[[columns[index] for index in sorted(columns)]].to_numpy(float).reshape(shape)
+                wanted = [columns.get(tuple(k + 1 for k in index)) for index in np.ndindex(*shape[2:])]
+                values = draws.reindex(columns=wanted).to_numpy(float).reshape(shape)
                 own = groups.setdefault("posterior" if reported is True else group, xr.Dataset())
                 own[name] = xr.DataArray(values, coords | axes, list(coords | axes))
+        for name, replicated in groups.get("posterior_predictive", {}).items():
+            cell, rows = (
+                replicated[0, 0].drop_vars(list(coords)),
+                self._frames.get("predictions", pd.DataFrame()),
+            )
+            for key, label in {**labels, "variable": (stem := str(name).removesuffix("_rep"))}.items():
+                rows = rows[rows[key] == label] if label and key in rows else rows
+            if "variable" in rows and len(rows) == cell.size:
+                observed = cell.copy(data=rows["observed"].to_numpy().reshape(cell.shape))
+                groups.setdefault("observed_data", xr.Dataset())[stem] = observed
         return groups
 
 

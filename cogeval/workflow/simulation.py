@@ -49,7 +49,8 @@ class Simulator:
             each = truth.iloc[np.arange(-len(people), 0).clip(-len(truth))]
             shown = [x for x in truth if x in self.experiment.bounds(k) or x in self._numbers(k)]
             long = truth[shown].assign(participant=pd.Series(owners, dtype=object))
-            long = long.melt("participant", var_name="parameter").dropna(subset="value")
+            long = long.melt("participant", value_name=" ")  # a parameter may be called `value`
+            long = long.set_axis(["participant", "parameter", "value"], axis=1).dropna(subset="value")
             long = long if any(owners) else long.drop(columns="participant")
             responses = self.experiment.respond(k, each.reset_index(drop=True), rng)
             true = labelled(long, {"dataset": self.experiment.name, **labels})

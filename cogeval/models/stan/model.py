@@ -1,9 +1,9 @@
-"""A user's Stan program as a model, with its prior's mass accounted for."""
+"""A user's Stan program as a model."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -13,26 +13,16 @@ from cogeval.core.errors import InputError
 from cogeval.core.files import write_atomically
 from cogeval.core.hashing import content_hash
 from cogeval.core.paths import cache_dir
-from cogeval.evidence.problem import Normalisation, Problem
-from cogeval.models.interface import PEOPLE, Applied, Case, CognitiveModel, Labels
-from cogeval.reading.stan_data import as_json, read_stan_data
+from cogeval.core.seeds import derive_seed
+from cogeval.evidence.problem import Settings
+from cogeval.models.interface import PEOPLE, Applied, CognitiveModel, Experiment, Schedule
+from cogeval.models.stan.case import StanCase
+from cogeval.models.stan.data import Data, Replicate, read_people
+from cogeval.reading.stan_data import as_json, naming, read_stan_data
 from cogeval.stan.factors import Source
-from cogeval.stan.posterior import StanPosterior
-from cogeval.stan.program import read_program
+from cogeval.stan.program import Program, read_program
 from cogeval.stan.toolchain import find_toolchain
 from cogeval.stan.tuning import Tuning
-
-
-@dataclass(frozen=True)
-class StanCase(Case):
-    problem: Problem
-
-    @property
-    def labels(self) -> Labels:
-        return self.problem.labels
-
-    def problems(self) -> list[Problem]:
-        return [self.problem]
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -154,55 +144,55 @@ class StanModel(CognitiveModel):
         return {"cmdstan": find_toolchain().version}
 
     def apply(self, data: Any, name: str, seed: int, tolerance: float) -> Applied:
-        posterior: Callable[..., StanPosterior] = partial(StanPosterior, seed=seed, tuning=self.tuning)
+        program = read_program(self.program)
+        earlier: dict[str, Any] = {}
         if self.fit is not None:
             from cogeval.stan import fits
 
-            earlier = fits.EarlierDraws.of(self.fit)
-            posterior, seed = partial(fits.FittedPosterior, earlier=earlier), earlier.seed
             data = fits.data_of(self.fit) if data is None else data
-        text = read_program(self.program)
-        values = text.shape_data({**read_stan_data(data), **self.constants})
-        labels = {"dataset": Path(data).stem if isinstance(data, str | os.PathLike) else "data"}
-        inputs = {f"{name} program": text.hash, f"{name} data": content_hash(values)}
-        switched = None
-        if self.prior_data is not None:
-            switched = {**values, **text.shape_data(read_stan_data(self.prior_data))}
-            inputs[f"{name} prior data"] = content_hash(switched)
-            if self.improper:
-                raise InputError(
-                    "An improper prior has no mass to divide by: give `improper` or `prior_data`, not both."
-                )
-            if content_hash(switched) == content_hash(values):
-                raise InputError(
-                    "prior_data changes nothing that the program reads. It must switch the likelihood off."
-                )
+        dataset, people = read_people(data, program)
+        if self.fit is not None and list(people) == [""] and not self.constants:
+            earlier = {"kind": fits.FittedPosterior, "earlier": fits.EarlierDraws.of(self.fit)}
+            seed = earlier["earlier"].seed
+        sources = [self._source(program, seed, tolerance, person, own) for person, own in people.items()]
+        inputs = {f"{name} program": program.hash}
+        for key, part in (("data", "data"), ("prior data", "prior_data"))[
+            : 1 + (self.prior_data is not None)
+        ]:
+            each = {source.person: getattr(source, part) for source in sources}
+            inputs[f"{name} {key}"] = content_hash(each.get("", each))
+        many, cases = "" not in people or isinstance(data, Replicate), []
+        for own in [sources] if self.people == "pooled" else [[source] for source in sources]:
+            is_named = self.people == "separate" and own[0].person
+            labels = {"dataset": dataset} | ({"participant": own[0].person} if is_named else {})
+            cases.append(StanCase(name, labels, own, self.tuning, earlier, many))
+        return Applied(self, name, cases, inputs)
 
-        def problem_of(
-            values: Mapping[str, Any], posterior: Callable[..., StanPosterior]
-        ) -> tuple[Problem, Source]:
-            digest = content_hash(text.hash, values, switched)
-            source = Source(text.path, digest, self.improper, tolerance, seed, values, switched)
-            sampled = partial(posterior, text.path, values)
-            if prior := source.audit.prior:
-                rejects = bool(prior.constraints.prior.causes or prior.constraints.observed.causes)
-                sampled = partial(sampled, prior_draws=source.dispersed_draws, is_constrained=rejects)
-            return Problem(name, labels, None, sampled, standardised=source.standardised), source
+    def experiment(self, design: Any, schedule: Schedule) -> Experiment:
+        from cogeval.models.stan.simulation import StanExperiment
 
-        problem, source = problem_of(values, posterior)
-        found = source.audit
-        how = Normalisation.READ if switched is None else Normalisation.ESTIMATED
-        problem = replace(
-            problem,
-            observations=found.observations,
-            constant=problem.constant - found.log_mass,
-            improper=tuple(f"{key}: {form}" for key, form in sorted(found.unshared.items())),
-            normalisation=Normalisation.NOT_CHECKED if found.unseen else how,
-            check=source.check,
-            prior=None if switched is None else problem_of(switched, partial(StanPosterior, seed=seed))[0],
+        program = read_program(self.program)
+        source_of = partial(self._source, program, 0, Settings.tolerance)
+        return StanExperiment(
+            program, source_of, design, schedule, constants=self.constants, is_pooled=self.people == "pooled"
         )
-        notes = tuple(f"{name}: {note}" for note in found.corrections + found.unseen + found.remarks)
-        return Applied(self, name, [StanCase(problem)], inputs, notes)
+
+    def _source(self, program: Program, seed: int, tolerance: float, person: str, data: Data) -> Source:
+        with naming(person):
+            values, switched = program.shape_data({**data, **self.constants}), None
+            if self.prior_data is not None:
+                switched = {**values, **program.shape_data(self.prior_data)}
+                if content_hash(switched) == content_hash(values):
+                    raise InputError(
+                        "prior_data changes nothing that the program reads. It must switch the likelihood"
+                        " off."
+                    )
+        # Each person has a seed of their own, so that people's errors and replicates are independent.
+        seed, digest = (
+            derive_seed(seed, person) if person else seed,
+            content_hash(program.hash, values, switched),
+        )
+        return Source(program.path, digest, self.improper, tolerance, seed, values, switched, person)
 
 
 def _checked_fit(model: Any) -> Any:

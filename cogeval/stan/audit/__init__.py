@@ -46,6 +46,7 @@ def audit(
     prior_data: Mapping[str, Any] | None = None,
     tolerance: float = Settings.tolerance,
     seed: int = 1,
+    lenient: bool = False,
 ) -> Audit:
     """The prior of a program with these data, and what it observes.
 
@@ -53,6 +54,8 @@ def audit(
     depends on a parameter. With `prior_data`, all the data with the likelihood off, the caller estimates the
     mass: `log_mass` then holds only the constraints that go with the likelihood. Passing that same object
     as `data` then gives the draws of the prior alone, without comparing the two again.
+
+    If `lenient`, as for a fit, any prior may be improper and any other refusal is only a doubt.
     """
     try:
         tree = read_tree(program)
@@ -64,7 +67,13 @@ def audit(
             )
         return _audit(Analysis(tree, data, improper, prior_data), improper, tolerance, seed)
     except RefusalError as error:
-        raise InputError(f"`{error.unit}` ({declared_at(program, error.unit.name)}) {error}") from None
+        if not lenient:
+            raise InputError(f"`{error.unit}` ({declared_at(program, error.unit.name)}) {error}") from None
+        if error.unit.name in improper:
+            return Audit(Estimate(0.0, reasons=(f"`{error.unit}` {error}",)))
+        # One at a time, since a formula may be read as the prior of a parameter that would have none.
+        more = [*improper, error.unit.name]
+        return audit(program, data, improper=more, tolerance=tolerance, seed=seed, lenient=True)
     except (UnreadableError, RecursionError) as error:
         if prior_data is not None:
             note = f"The likelihood was not searched for constraints, as it could not be followed: {error}."

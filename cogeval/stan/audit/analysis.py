@@ -42,7 +42,7 @@ class Structure:
         self.variates, self.requirements = Variates(roles), Requirements(roles.plain)
 
 
-_structure = functools.lru_cache(maxsize=32)(Structure)
+structure_of = functools.lru_cache(maxsize=32)(Structure)
 
 
 class Analysis:
@@ -54,7 +54,7 @@ class Analysis:
         prior_data: Mapping[str, Any] | None,
     ) -> None:
         self.data, self.prior_data = data, prior_data
-        self.structure = structure = _structure(tree)
+        self.structure = structure = structure_of(tree)
         self.roles, self.censored = structure.roles, structure.censored
         self.dependence = dependence = Dependence(self.roles, data)
         self.run = run = Interpreter(structure.prior_part, data)
@@ -191,6 +191,7 @@ class Analysis:
             summed(found.prior_terms) - apply(total, log_mass, *censored),
             apply(total, *self.run.jacobian),
             self.bounds,
+            self.declared,
             self.sampler,
             explorer,
             self.constraints,

@@ -101,12 +101,17 @@ def convert(printed: list[Any]) -> Tree:
     }
     scope = _Scope(keys, "")
     derived = blocks["transformedparametersblock"]
+    try:
+        outputs = scope.block([*derived, *blocks["generatedquantitiesblock"]])
+    except UnreadableError:  # they have no part in the density
+        outputs = None
     return Tree(
         functions,
         scope.declarations(blocks["datablock"]),
         scope.block(blocks["transformeddatablock"]),
         scope.declarations(blocks["parametersblock"]),
         (*scope.block(derived), *_checks(scope.declarations(derived)), *scope.block(blocks["modelblock"])),
+        outputs,
     )
 
 

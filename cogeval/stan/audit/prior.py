@@ -1,7 +1,8 @@
 """A program's prior as a distribution: its density and its draws, on the parameters' own scales."""
 
 import math
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,10 +14,11 @@ from cogeval.stan.audit.constraints import Constraints, dispersed
 from cogeval.stan.audit.parameters import Bounds
 from cogeval.stan.audit.sampling import Sampler, normal_scores
 from cogeval.stan.audit.shares import PENALTY
-from cogeval.stan.audit.symbols import Batch, Node, Value
+from cogeval.stan.audit.symbols import Batch, Node, Value, entry, units
 
 _RARE = math.log(0.02)  # a share that is better reached by tempering than by rejection
 _POOL = 8  # weighted draws for each that is kept
+_SIGNED = ("UnitVector", "Correlation", "CholeskyCorr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class ProgramPrior:
     density: Value  # normalised, but for the constraints
     jacobian: Value  # what `jacobian +=` adds, which Stan leaves out on the parameters' own scales
     bounds: Bounds
+    declared: Bounds  # with those that only say where the likelihood ends
     sampler: Sampler
     explorer: Sampler  # the proposal for mode search and SMC: within any bounds that the observations set
     constraints: Constraints
@@ -62,6 +65,42 @@ class ProgramPrior:
         chances = special.softmax(np.broadcast_to(weights, size))
         repeats = not exact or int(np.count_nonzero(chances)) < count
         return self.rows(batch, size)[rng.choice(size, count, replace=repeats, p=chances)]
+
+    def marginal(self, columns: list[int]) -> "ProgramPrior | None":
+        """For draws of these columns alone; None if they rest on a prior that is improper or not known."""
+        entries = [self.entries[k] for k in columns]
+        own = self.sampler.ancestry([*units(*entries), *self.constraints.prior.units])
+        return replace(self, entries=entries, sampler=own) if all(x.is_known for x in own.steps) else None
+
+    def ranges(self) -> list[tuple[float, float]]:
+        """What each column cannot leave, whatever the others are."""
+
+        def limit(leaf: Node, side: int) -> float:
+            unit, open_end = leaf.args[0], (-math.inf, math.inf)[side]
+            if unit.constraint == "Simplex":
+                return float(side)
+            if unit.constraint:
+                return 2.0 * side - 1 if unit.constraint in _SIGNED else open_end
+            if type(bound := self.declared[unit][side]) is not Node:
+                return float(bound)
+            return limit(bound, side) if bound.function is entry else open_end
+
+        return [(limit(leaf, 0), limit(leaf, 1)) for leaf in self.entries]
+
+    def hyperparameters(self) -> list[str]:
+        """The parameters on which other parameters' priors depend, other than through a bound."""
+        parents = (
+            x.parents - units(*(b for u in x.units for b in self.bounds[u])) for x in self.sampler.steps
+        )
+        return sorted({unit.name for own in parents for unit in own})
+
+    def ties(self) -> list[list[int]]:
+        """Sets of columns that are not independent of one another."""
+        columns = defaultdict(list)
+        for k, leaf in enumerate(self.entries):
+            columns[leaf.args[0]].append(k)
+        groups = [self.constraints.prior.units, *([*x.units, *x.parents] for x in self.sampler.steps)]
+        return [[k for unit in group for k in columns[unit]] for group in groups]
 
     def dispersed_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Points all over the prior and its tails, from which to look for modes."""

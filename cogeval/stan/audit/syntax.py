@@ -140,6 +140,7 @@ class Tree:
     preparation: Block  # transformed data
     parameters: tuple[Declaration, ...]
     model: Block  # transformed parameters, then the model
+    outputs: Block | None = None  # transformed parameters, then generated quantities, if they can be read
 
     @property
     def blocks(self) -> list[Block]:

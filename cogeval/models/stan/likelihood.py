@@ -1,0 +1,58 @@
+"""A program's likelihood without its prior, to be maximised."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from cogeval.core.errors import InputError
+from cogeval.models.interface import Bounds, Likelihood
+from cogeval.models.stan.columns import columns_of, free_columns
+from cogeval.stan.audit.sentences import listing
+from cogeval.stan.factors import Source
+from cogeval.stan.people import People, serve_people
+
+MAX_PARAMETERS = 30  # each has a profile of its own, in which all the others are maximised
+
+
+class StanLikelihood(Likelihood):
+    def __init__(self, people: People) -> None:
+        assert people.prior is not None
+        self._people, self._columns, ranges = people, columns_of(people.names), people.prior.ranges()
+        self._bounds = {self._columns[k]: ranges[k] for k in free_columns(people.servers[0])}
+
+    @property
+    def size(self) -> int:
+        return self._people.dimension
+
+    @property
+    def bounds(self) -> Bounds:
+        return self._bounds
+
+    def log_likelihood(self, points: np.ndarray) -> np.ndarray:
+        return self._people.log_likelihoods(points).sum(axis=0)
+
+    def named(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(self._columns, self._people.constrain(points).T, strict=True))
+
+    def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self._people.dispersed(2 * count + 64, rng)[:count]  # the later ones lie in the tails
+
+
+@contextmanager
+def likelihoods(sources: Sequence[Source]) -> Iterator[list[Likelihood]]:
+    remedy, name = 'Use method="bayes".', sources[0].path.name
+    with serve_people(sources) as people:
+        if people.dimension > MAX_PARAMETERS:
+            raise InputError(
+                f"Maximum likelihood is for up to {MAX_PARAMETERS} parameters, and {name} has"
+                f" {people.dimension}. {remedy}"
+            )
+        if people.prior is None or sources[0].audit.log_mass.reasons:
+            raise InputError(f"It cannot be told whether the priors of {name} have free parameters. {remedy}")
+        if hyperparameters := people.prior.hyperparameters():
+            raise InputError(
+                f"The priors of {name} depend on {listing(hyperparameters)}, so its likelihood is an integral"
+                f" over the other parameters, which maximising them would not give. {remedy}"
+            )
+        yield [StanLikelihood(people)]
