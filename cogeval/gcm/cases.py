@@ -1,7 +1,7 @@
 """A GCM on category data: Stan's density for the samplers, and NumPy's to check it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self, cast
@@ -119,7 +119,8 @@ class CountCase(PartCase):
             raise InputError(
                 'Optimal attention is a prior, which maximum likelihood would ignore; use method="bayes".'
             )
-        return super().likelihoods()
+        whole = split(self.model, self.responses.sample.design)  # a plateau would close an open interval
+        return nullcontext([Target(part, self.responses) for part in whole])
 
     def nesting(self, simpler: Case) -> Nesting | None:
         alike = isinstance(simpler, CountCase) and simpler.model.prototype == self.model.prototype

@@ -12,7 +12,8 @@ from scipy import special
 from cogeval.core.errors import InputError
 from cogeval.core.frames import Tables, doubts, joined, labelled, stacked
 from cogeval.models.interface import Applied, Case, CognitiveModel, Nesting
-from cogeval.workflow.profile import Maximum, Profile
+from cogeval.workflow.maximum import Maximum, Terrain
+from cogeval.workflow.profile import Profile
 from cogeval.workflow.running import Run
 
 DROP = float(special.chdtri(1, 0.05)) / 2  # of the log likelihood, at the ends of a 95% interval
@@ -41,12 +42,13 @@ def mle_tables(applied: Sequence[Applied], starts: int, run: Run) -> Tables:
     return tables | ({"likelihood_ratios": stacked(tests)} if tests else {})
 
 
+@np.errstate(all="ignore")
 def maximise(
     case: Case, starts: int, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame, float, list[str]]:
     """The table `parameters`, all values at the maximum, its log likelihood, and reasons to doubt that."""
     with case.likelihoods() as parts:
-        maxima = [Maximum.of(part, starts, rng) for part in parts]
+        maxima = [Terrain.of(part, 20 * starts, rng).maximum(starts) for part in parts]
         if not max(one.height for one in maxima) > -math.inf:
             where = ", ".join(case.labels.values())
             raise InputError(
@@ -54,49 +56,46 @@ def maximise(
             )
         for _ in range(RESTARTS):
             best = max(maxima, key=lambda one: one.height)
-            level = best.height - DROP
-            near = {
-                k: Profile(x, best.height, level)
-                for k, x in enumerate(maxima)
-                if x.height > level and x.likelihood.bounds
-            }
-            found = {k: profile.ends() for k, profile in near.items()}
-            if not (higher := {k: x.higher for k, x in near.items() if x.higher is not None}):
+            found = {k: _intervals(x, best.height, rng) for k, x in enumerate(maxima)}
+            if not (higher := {k: point for k, (_, point) in found.items() if point is not None}):
                 break
             for k, point in higher.items():
-                maxima[k] = Maximum.above(
-                    parts[k], maxima[k].candidates, np.vstack([point, maxima[k].ends.points])
-                )
-        converged = best.converged and not higher
-        reasons = [] if converged else ["The search for the maximum did not converge; give narrower priors."]
-        values = pd.DataFrame(best.likelihood.named(best.point[None]), index=[0])
-        errors = dict(
-            zip(best.likelihood.bounds, best.errors() if best.likelihood.bounds else [], strict=True)
-        )
-        rows = []
-        for name in case.free:
-            # The interval spans all parts of the prior that come near the maximum.
-            ends, own = [], []
-            for k, one in enumerate(maxima):
-                if k in found and name in (bounds := one.likelihood.bounds):
-                    interval, settled = (x[list(bounds).index(name)] for x in found[k])
-                    ends += list(interval)
-                    if np.isinf(bounds[name]).any() and (interval == bounds[name]).any():
-                        own.append(
-                            f"The data leave the interval of {name} open, which no standard error describes."
-                        )
-                    if not settled.all():
-                        own.append(f"The search for the ends of the interval of {name} did not converge.")
-                elif one.height > level:
-                    ends.append(one.likelihood.named(one.point[None])[name][0])
-            if math.isnan(error := errors.get(name, math.nan)):
-                own.insert(
-                    0, f"{name} is on a bound, or the data do not determine it, so it has no standard error."
-                )
-            estimate = {"method": "mle", "parameter": name, "estimate": values.at[0, name], "error": error}
-            rows.append(estimate | {"conf_low": min(ends), "conf_high": max(ends)} | doubts(reasons + own))
+                maxima[k] = maxima[k].terrain.above(np.vstack([point, maxima[k].others]), maxima[k].inner)
+        values, errors = pd.DataFrame(best.named(), index=[0]), best.errors()
+    converged = best.converged and not higher
+    reasons = [] if converged else ["The search for the maximum did not converge; use more starts."]
+    rows = []
+    for name in case.free:
+        # The interval spans all parts of the prior that come near the maximum.
+        ends, doubted = zip(*(own[name] for own, _ in found.values() if own), strict=True)
+        own = list(dict.fromkeys(itertools.chain(*doubted)))
+        if name not in errors:
+            own.insert(0, f"{name} is on a bound or a kink, or not determined, so it has no standard error.")
+        estimate = {"method": "mle", "parameter": name, "estimate": values.at[0, name]}
+        estimate |= {"error": errors.get(name, math.nan), "conf_low": np.min(ends), "conf_high": np.max(ends)}
+        rows.append(estimate | doubts(reasons + own))
     columns = ["method", "parameter", "estimate", "error", "conf_low", "conf_high", "status", "reason"]
     return pd.DataFrame(rows, columns=columns), values, best.height, reasons
+
+
+def _intervals(
+    maximum: Maximum, top: float, rng: np.random.Generator
+) -> tuple[dict[str, tuple[np.ndarray, list[str]]], np.ndarray | None]:
+    """Each parameter's ends within one part, with reasons for doubt; and any point that is above `top`."""
+    if not maximum.height > top - DROP:
+        return {}, None
+    found = {name: (np.repeat(value, 2), list[str]()) for name, value in maximum.named().items()}
+    if not (bounds := maximum.terrain.likelihood.bounds):
+        return found, None
+    profile = Profile(maximum, top, top - DROP, rng)
+    for name, ends, settled in zip(bounds, *profile.ends(), strict=True):
+        reasons = []
+        if np.isinf(bounds[name]).any() and (ends == bounds[name]).any():
+            reasons.append(f"The data leave the interval of {name} open, which no standard error describes.")
+        if not settled.all():
+            reasons.append(f"The search for the ends of the interval of {name} did not converge.")
+        found[name] = ends, reasons
+    return found, profile.higher
 
 
 def _tables(starts: int, item: tuple[str, Case, int]) -> Tables:
