@@ -7,7 +7,8 @@ import pandas as pd
 
 from cogeval.core.result import Result
 from cogeval.output import numbers, text
-from cogeval.output.frames import KEYS, groups, without_mirror
+from cogeval.output.frames import KEYS, compared, groups
+from cogeval.output.tables import rounded
 from cogeval.output.text import Span, Text
 
 MAX_LISTED = 4
@@ -18,10 +19,10 @@ def _listing(parts: Sequence[str]) -> str:
 
 
 def _estimate(value: float, error: float, proportion: bool = False) -> str:
-    rounded = numbers.fixed(value, numbers.decimals(error), proportion)
+    number = numbers.fixed(value, numbers.decimals(error), proportion)
     if pd.isna(error) or error == 0:
-        return rounded
-    return f"{rounded} (SE {numbers.standard_error(error, proportion=proportion)})"
+        return number
+    return f"{number} (SE {numbers.standard_error(error, proportion=proportion)})"
 
 
 def _tally(winners: list[tuple[str, str]]) -> str:
@@ -161,10 +162,34 @@ def _criteria(frame: pd.DataFrame) -> str:
 
 def _predictions(frame: pd.DataFrame) -> str:
     parts = []
-    for model, rows in without_mirror(frame).groupby("model", observed=True, sort=False):
+    for model, rows in compared(frame).groupby("model", observed=True, sort=False):
         inside = rows["observed"].between(rows["conf_low"], rows["conf_high"]).sum()
         parts.append(f"{inside} of {len(rows)} cases for {model}")
-    return f"The 95% predictive intervals cover the observed proportion in {_listing(parts)}."
+    observed = "value" if "variable" in frame else "proportion"
+    return (
+        f"The 95% predictive intervals cover the observed {observed} in {_listing(parts)}." if parts else ""
+    )
+
+
+def _parameters(frame: pd.DataFrame) -> str:
+    fits = len(groups(frame, (*KEYS, "model")))
+    if fits > 1 or len(frame) > MAX_LISTED:
+        count = frame["parameter"].nunique()
+        return f"{count} {'parameters were' if count > 1 else 'parameter was'} estimated" + (
+            f", in {fits} fits." if fits > 1 else "."
+        )
+    spec = {"error": "interval", "digits": 10}
+    parts = [
+        f"{rounded(x, spec, 'estimate')} (SD {numbers.standard_error(x['error'], 10)}) for {x['parameter']}"
+        for x in frame.to_dict("records")
+    ]
+    return f"The posterior mean is {_listing(parts)}."
+
+
+def _true_parameters(frame: pd.DataFrame) -> str:
+    names = list(frame["parameter"].unique())
+    what = _listing(names) if len(names) <= MAX_LISTED else f"{len(names)} parameters"
+    return f"These data were simulated from known values of {what}."
 
 
 def _curves(frame: pd.DataFrame) -> str:
@@ -188,6 +213,8 @@ FINDINGS: dict[str, Callable[[pd.DataFrame], str | Text]] = {
     "evidence": _evidence,
     "criteria": _criteria,
     "predictions": _predictions,
+    "parameters": _parameters,
+    "true_parameters": _true_parameters,
     "curves": _curves,
 }
 
@@ -196,8 +223,7 @@ def finding(result: Result) -> Text:
     """The result in a sentence."""
     frames = result.frames()
     for name, describe in FINDINGS.items():
-        if name in frames and len(frames[name]):
-            sentence = describe(frames[name])
+        if name in frames and len(frames[name]) and (sentence := describe(frames[name])):
             return text.literal(sentence) if isinstance(sentence, str) else sentence
     return text.literal(
         f"The result holds {_listing([f'{len(frames[name])} rows of {name}' for name in frames])}."

@@ -8,6 +8,7 @@ import pandas as pd
 Frames = Mapping[str, pd.DataFrame]
 
 KEYS = ("dataset", "condition", "participant")
+RESTS_ON_DOUBT = "Rests on estimates marked unreliable."
 
 
 def groups(frame: pd.DataFrame, by: Sequence[str], always: str = "") -> list[tuple[str, pd.DataFrame]]:
@@ -31,7 +32,16 @@ def unreliable(frame: pd.DataFrame) -> pd.Series:
     return frame["status"] == "unreliable" if "status" in frame else pd.Series(False, frame.index)
 
 
-def without_mirror(predictions: pd.DataFrame) -> pd.DataFrame:
-    """The predictions, but of only the first of two categories, since the second mirrors it."""
-    categories = predictions["category"].unique()
-    return predictions[predictions["category"] == categories[0]] if len(categories) == 2 else predictions
+def rests_on_doubt(frames: Frames, name: str) -> bool:
+    """Whether a table that has no status of its own comes from estimates that are unreliable."""
+    origins = [frames[x] for x in ("parameters", "accuracy") if x in frames]
+    return "status" not in frames[name] and any(unreliable(frame).any() for frame in origins)
+
+
+def compared(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The predictions that there are, but of only the first of two responses, since the second mirrors it."""
+    rows = predictions.dropna(subset=["observed", "estimate"])
+    for column in {"category", "response"}.intersection(rows):
+        if len(responses := rows[column].dropna().unique()) == 2:
+            rows = rows[rows[column] != responses[1]]
+    return rows

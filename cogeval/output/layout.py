@@ -13,7 +13,7 @@ from cogeval.output.text import Span, Text, as_string, width
 _WRAPS = {24: 1.0, 20: 1.0, 17: 1.0, 14: 1.25, 12: 1.25, 10: 1.25}
 
 # What stands left of the point of alignment: an interval's comma, or else the end of the whole number.
-_HEAD = re.compile(r"\[[^,]*|[^\d.]*\d*")
+_HEAD = re.compile(r"[\[(][^,]*|[^\d.]*\d*")
 
 
 def _halves(cell: Text) -> tuple[Text, Text]:

@@ -12,6 +12,7 @@ MINUS = "\N{MINUS SIGN}"
 TIMES = "\N{MULTIPLICATION SIGN}"
 DIGITS = 3
 INTERVAL_WIDTH = 3.92  # of a 95% interval, in standard errors
+MAX_ZEROS = 5  # that rounding leaves at the end of a number, before it takes an exponent
 
 
 def place(error: float) -> int:
@@ -26,6 +27,28 @@ def decimals(error: float, digits: int = DIGITS) -> int:
     return 0 if math.isinf(error) else min(place(error), digits)
 
 
+def interval_error(estimate: float, error: float, low: float, high: float) -> float:
+    """The error that sets the digits of an estimate whose interval may be skewed or open.
+
+    It is the standard error, unless there is none or the interval is far narrower than that implies.
+    """
+    arms = [arm for arm in (estimate - low, high - estimate) if math.isfinite(arm)]
+    implied = 2 * sum(arms) / len(arms) / INTERVAL_WIDTH if arms else math.nan
+    if math.isinf(high - low) and not implied > 0:  # nothing but the first digit is worth showing
+        implied = abs(estimate)
+    return error if error <= 2 * implied or not implied > 0 else implied
+
+
+def nonzero(value: float, places: int, digits: int) -> int:
+    """`places`, or as many more as keep the first digit of `value`."""
+    return max(places, decimals(abs(value), digits)) if 0 < abs(value) < math.inf else places
+
+
+def significant(value: float, digits: int) -> str:
+    """Three significant digits, for a statistic of any size that has no error."""
+    return fixed(value, max(0, decimals(abs(value) / 100, digits)) if value else 0)
+
+
 def fixed(value: float, places: int, proportion: bool = False) -> str:
     """`value` rounded to `places`. APA style drops the leading zero of a proportion."""
     if math.isnan(value):
@@ -36,7 +59,10 @@ def fixed(value: float, places: int, proportion: bool = False) -> str:
     elif places >= 0:
         text = f"{size:.{places}f}"
     else:
-        text = (f"{size / 10.0**-places:.0f}" + "0" * -places).lstrip("0") or "0"
+        head = f"{size / 10.0**-places:.0f}"
+        text = (head + "0" * -places).lstrip("0") or "0"
+        if -places > MAX_ZEROS and text != "0":
+            text = f"{float(text):.{len(head) - 1}e}"
     sign = MINUS if value < 0 and text.strip("0.") else ""
     return sign + (text[1:] if proportion and text.startswith("0.") else text)
 
@@ -50,11 +76,11 @@ def standard_error(error: float, digits: int = DIGITS, proportion: bool = False)
     return fixed(error, decimals(error, digits), proportion)
 
 
-def interval(low: float, high: float, places: int, proportion: bool = False) -> str:
-    """Both ends, in brackets."""
-    if math.isnan(low) or math.isnan(high):
+def interval(low: str, high: str) -> str:
+    """Two rounded ends in brackets, or with a parenthesis where the interval is open."""
+    if MISSING in (low, high):
         return MISSING
-    return f"[{fixed(low, places, proportion)}, {fixed(high, places, proportion)}]"
+    return f"{'(' if '∞' in low else '['}{low}, {high}{')' if '∞' in high else ']'}"
 
 
 def probability(value: float, places: int = DIGITS) -> str:

@@ -18,6 +18,7 @@ from cogeval.output.frames import Frames, unreliable
 from cogeval.output.tables import build_table, declared
 
 MAX_ROWS = 100
+MAX_SETTING = 3000  # characters
 ZOOM = 1.5  # figures are drawn for a journal's column, which is small on a screen
 
 
@@ -36,7 +37,7 @@ def render_report(result: Result, figures: Mapping[str, bytes]) -> str:
             title=_title(result),
             finding=finding(result),
             run=result.run,
-            settings={key: _setting(value) for key, value in result.run["settings"].items()},
+            settings=_settings(result.run["settings"]),
             software=software(result),
             figures=[(FIGURES[name], *_image(svg)) for name, svg in figures.items()],
             statuses=_statuses(frames),
@@ -55,9 +56,27 @@ def _title(result: Result) -> str:
     return f"{title}: {datasets[0]}" if len(datasets) == 1 else title
 
 
-def _setting(value: Any) -> str:
-    spelled = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return spelled if len(spelled) <= 400 else spelled[:400] + "… (run.json has all of it)"
+def _settings(settings: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each model has an entry of its own, in which users' functions keep their lines."""
+    entries = [(f"model {name}", spec) for name, spec in _models(settings).items()]
+    entries += [(key, value) for key, value in settings.items() if key != "models" or not entries]
+    spelled = [(key, _spelled(value, "\n")) for key, value in entries]
+    return [
+        (key, x[:MAX_SETTING] + "… (run.json has all of it)" * bool(x[MAX_SETTING:])) for key, x in spelled
+    ]
+
+
+def _models(settings: dict[str, Any]) -> dict[str, Any]:
+    return models if isinstance(models := settings.get("models"), dict) else {}
+
+
+def _spelled(value: Any, between: str = ", ") -> str:
+    if not isinstance(value, dict):
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value.keys() != {"type", "arguments"}:
+        return between.join(f"{key} = {_spelled(x)}" for key, x in value.items() if x is not None)
+    arguments = _spelled(value["arguments"], between)
+    return f"{value['type']}\n{arguments}" if between == "\n" else f"{value['type']}({arguments})"
 
 
 def _image(svg: bytes) -> tuple[str, int]:
@@ -90,11 +109,14 @@ def _model_notes(frames: Frames) -> dict[str, list[str]]:
 def _methods(result: Result) -> tuple[str, list[text.Text]]:
     """The sentences of data/methods.json that apply to `result`, and the references that they cite."""
     known = json.loads((shipped("data") / "methods.json").read_text(encoding="utf-8"))
-    facts = {*result.tables, *(f"software={name}" for name in software(result))}
-    for frame in result.frames().values():
+    settings = result.run["settings"]
+    facts = {f"software={name}" for name in software(result)} | {f"intervals={settings.get('intervals')}"}
+    facts |= {f"model={spec.get('type')}" for spec in _models(settings).values() if isinstance(spec, dict)}
+    for name, frame in result.frames().items():
         used = frame.loc[frame["status"] != "not applicable"] if "status" in frame else frame
+        facts |= {name} if len(used) else set()
         for column in {"method", "protocol", "kind"}.intersection(frame):
             facts |= {f"{column}={value}" for value in used[column].unique()}
-    chosen = [each for each in known["sentences"] if facts.intersection(each["when"])]
+    chosen = [each for each in known["sentences"] if any(facts >= set(x.split()) for x in each["when"])]
     cited = sorted({known["references"][key] for each in chosen for key in each.get("cite", [])})
     return " ".join(each["text"] for each in chosen), [text.marked_up(reference) for reference in cited]

@@ -13,12 +13,13 @@ from cogeval.core.paths import shipped
 from cogeval.core.result import Result
 from cogeval.output import numbers, text
 from cogeval.output.csv_files import column_type
-from cogeval.output.frames import Frames
+from cogeval.output.frames import RESTS_ON_DOUBT, Frames, rests_on_doubt
 from cogeval.output.layout import Column, Table
 from cogeval.output.text import Span, Text
 
 MAX_ROWS = 5000
 MAX_REASONS = 3
+_ENDS = ("conf_low", "conf_high")
 
 Spec = dict[str, Any]
 Row = dict[Any, Any]
@@ -47,9 +48,18 @@ def _value(row: Row, column: str | None) -> float:
 
 def _decimals(row: Row, spec: Spec) -> int:
     error = _value(row, spec.get("error"))
-    if "error" in spec and spec["error"] not in row:
-        error = (_value(row, "conf_high") - _value(row, "conf_low")) / numbers.INTERVAL_WIDTH
+    if spec.get("error") == "interval":
+        error = numbers.interval_error(*(_value(row, x) for x in ("estimate", "error", *_ENDS)))
     return numbers.decimals(error, spec.get("digits", numbers.DIGITS))
+
+
+def rounded(row: Row, spec: Spec, column: str) -> str:
+    """The row's estimate or an end of its interval, as the column `spec` prints it."""
+    value, places = _value(row, column), _decimals(row, spec)
+    # An interval that excludes 0 must not seem to reach it.
+    if spec.get("error") == "interval" and (_value(row, "conf_low") > 0 or _value(row, "conf_high") < 0):
+        places = numbers.nonzero(value, places, spec.get("digits", numbers.DIGITS))
+    return numbers.fixed(value, places, "proportion" in spec)
 
 
 def _bayes_factor(row: Row, spec: Spec) -> tuple[float, float]:
@@ -64,15 +74,12 @@ _TEXT_FORMATS: dict[str, Callable[[Row, Spec], str]] = {
 }
 _NUMBER_FORMATS: dict[str, Callable[[Row, Spec], str | Text]] = {
     "plain": lambda row, spec: numbers.plain(row[spec["column"]]),
-    "estimate": lambda row, spec: numbers.fixed(
-        row[spec["column"]], _decimals(row, spec), "proportion" in spec
-    ),
+    "estimate": lambda row, spec: rounded(row, spec, spec["column"]),
+    "significant": lambda row, spec: numbers.significant(row[spec["column"]], spec["digits"]),
     "error": lambda row, spec: numbers.standard_error(
         row[spec["column"]], spec.get("digits", numbers.DIGITS), "proportion" in spec
     ),
-    "interval": lambda row, spec: numbers.interval(
-        row["conf_low"], _value(row, "conf_high"), _decimals(row, spec), "proportion" in spec
-    ),
+    "interval": lambda row, spec: numbers.interval(*(rounded(row, spec, end) for end in _ENDS)),
     "probability": lambda row, spec: numbers.probability(row[spec["column"]], _decimals(row, spec)),
     "bayes_factor": lambda row, spec: numbers.bayes_factor(*_bayes_factor(row, spec)),
 }
@@ -98,20 +105,23 @@ def _undeclared(result: Result, name: str) -> Spec:
     """Any other tidy table, column for column."""
     frame = result.frames()[name]
     skipped = {key["column"] for key in declarations()["keys"]} | {"status", "reason", "in_sample"}
-    columns = []
+    columns, marked = [], {"estimate", "accuracy", "log_ml", "log_bf"}.intersection(frame)
+    digits = 10 if "parameter" in frame else numbers.DIGITS  # a parameter may be of any size
     for column in [column for column in frame if column not in skipped]:
         spec: Spec = {"column": column, "header": text.literal(column)}
-        error = "error" if column in ("estimate", "accuracy", "log_ml", "log_bf") else f"{column}_error"
+        error = "error" if column in (*marked, *_ENDS) else f"{column}_error"
         if column_type(frame[column]) in ("text", "logical"):
             columns.append(spec)
         elif column.rpartition("_")[2] == "error":
-            columns.append(spec | {"format": "error"})
-        elif error in frame or column in ("conf_low", "conf_high"):
-            error = error if error in frame else "error"
+            columns.append(spec | {"format": "error", "digits": digits})
+        elif column in ("estimate", *_ENDS) and {"estimate", *_ENDS} <= set(frame):
+            columns.append(spec | {"format": "estimate", "error": "interval", "digits": digits, "mark": True})
+        elif error in frame:
             columns.append(spec | {"format": "estimate", "error": error, "mark": True})
         else:
-            columns.append(spec | {"format": "plain", "mark": True})
-    return {"name": name, "source": name, "caption": name.replace("_", " ").title(), "columns": columns}
+            columns.append(spec | {"format": "plain"} | ({} if marked else {"mark": True}))
+    table = {"name": name, "source": name, "caption": name.replace("_", " ").title(), "columns": columns}
+    return table | {"note": RESTS_ON_DOUBT if rests_on_doubt(result.frames(), name) else ""}
 
 
 def build_table(result: Result, name: str | None = None, *, head: int | None = None) -> Table:
@@ -121,7 +131,7 @@ def build_table(result: Result, name: str | None = None, *, head: int | None = N
     if name not in specs and name not in result.tables:
         names = ", ".join(dict.fromkeys([*specs, *result.tables]))
         raise InputError(f"table must be one of {names}; not {name!r}.")
-    by_source = {spec["source"]: spec for spec in specs.values()}
+    by_source = {spec["source"]: spec for spec in reversed(specs.values())}
     spec = specs.get(name) or by_source.get(name) or _undeclared(result, name)
     frame = _rows(result.frames(), spec)
     if frame.empty or (head is None and len(frame) > MAX_ROWS):
@@ -130,7 +140,10 @@ def build_table(result: Result, name: str | None = None, *, head: int | None = N
             "Use write_results for the full data."
         )
     columns, folded = _columns(frame, spec, frame.iloc[:head].to_dict("records"))
-    notes = [text.marked_up(spec.get("note", "")), *folded]
+    settings = result.run["settings"].items()
+    variant = [each["note"] for each in spec.get("variants", []) if each["settings"].items() <= settings]
+    explained = [x["note"] for x in spec["columns"] if "note" in x and _is_shown(frame, x)]
+    notes = [*map(text.marked_up, [spec.get("note", ""), *explained, *variant[:1]]), *folded]
     caption = spec["caption"]
     if "in_sample" in frame and frame["in_sample"].any():
         caption += declarations()["in_sample"]["caption"]
@@ -144,12 +157,16 @@ def build_table(result: Result, name: str | None = None, *, head: int | None = N
     return Table(spec["name"], caption, columns, note if len(note) > 1 else (), remarks, _footnotes(frame))
 
 
+def _is_shown(frame: pd.DataFrame, spec: Spec) -> bool:
+    return spec["column"] in frame and ("mark" in spec or frame[spec["column"]].notna().any())
+
+
 def _columns(frame: pd.DataFrame, table: Spec, rows: list[Row]) -> tuple[list[Column], list[Text]]:
     """The columns to show, and a sentence for each that is left out because it has a single value."""
     keys = declarations()["keys"]
     columns, folded, shown_keys = [], [], []
     for spec in [*keys, *table["columns"]]:
-        if spec["column"] not in frame or (frame[spec["column"]].isna().all() and "mark" not in spec):
+        if not _is_shown(frame, spec):
             continue
         column = _column(frame, spec, rows)
         if spec.get("fold") and frame[spec["column"]].nunique(dropna=False) == 1:

@@ -171,4 +171,8 @@ class ParameterRecovery(Result):
 
     kind = "parameter_recovery"
     title = "Parameter recovery on simulated data"
-    shown = ("condition", "level", "parameter", "n", "correlation", "bias", "rmse", "coverage", "status")
+    shown = (
+        *("condition", "level", "parameter", "n"),
+        *(name + end for name in ("correlation", "bias", "rmse", "coverage") for end in ("", "_error")),
+        "status",
+    )

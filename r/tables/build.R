@@ -43,12 +43,14 @@ build_table <- function(spec, export, declared) {
     replace(runs, length(runs), paste0(runs[length(runs)], ": ", column$cells[1], "."))
   })
   seed <- if (!is.null(export$run$seed)) sprintf("Seed: %.0f.", export$run$seed)
+  applies <- \(variant) identical(export$run$settings[names(variant$settings)], variant$settings)
+  explained <- c(spec$note, columns$notes, Find(applies, spec$variants)$note)
   remarks <- if (!isFALSE(spec$remarks)) export$run$notes
   list(
     name = spec$name,
     caption = paste0(spec$caption, in_sample$caption),
     columns = c(blank_repeats(keys$shown), columns$shown),
-    note = c(list(c("", "Note.")), in_sample$note, list(runs(spec$note)), folded, seed, remarks),
+    note = c(list(c("", "Note.")), in_sample$note, lapply(explained, runs), folded, seed, remarks),
     footnotes = footnotes(frame, declared)
   )
 }
@@ -59,7 +61,7 @@ build_columns <- function(specs, frame, declared) {
   specs <- Filter(\(spec) isTRUE(spec$mark) || !all(is.na(frame[[spec$column]])), specs)
   folds <- vapply(specs, \(spec) isTRUE(spec$fold) && length(unique(frame[[spec$column]])) == 1, TRUE)
   columns <- lapply(specs, build_column, frame, declared)
-  list(shown = columns[!folds], folded = columns[folds])
+  list(shown = columns[!folds], folded = columns[folds], notes = unlist(lapply(specs, `[[`, "note")))
 }
 
 blank_repeats <- function(keys) {
@@ -98,18 +100,26 @@ build_column <- function(spec, frame, declared) {
 format_numbers <- function(format, spec, frame) {
   value <- numbers(frame, spec$column)
   error <- numbers(frame, spec[["error"]])
+  low <- numbers(frame, "conf_low")
   high <- numbers(frame, "conf_high")
-  if (!is.null(spec[["error"]]) && !spec[["error"]] %in% names(frame)) {
-    error <- (high - numbers(frame, "conf_low")) / INTERVAL_WIDTH
+  by_interval <- identical(spec[["error"]], "interval")
+  if (by_interval) {
+    error <- as.numeric(Map(interval_error, numbers(frame, "estimate"), numbers(frame, "error"), low, high))
   }
   digits <- either(spec[["digits"]], DIGITS)
   places <- vapply(error, decimals, 0, digits)
   proportion <- isTRUE(spec$proportion)
+  # An interval that excludes 0 must not seem to reach it.
+  signed <- by_interval & (low > 0 | high < 0) %in% TRUE
+  rounded <- function(values) {
+    Map(fixed, values, ifelse(signed, as.numeric(Map(nonzero, values, places, digits)), places), proportion)
+  }
   switch(format,
     plain = lapply(value, plain),
-    estimate = Map(fixed, value, places, proportion),
+    significant = lapply(value, significant, digits),
+    estimate = rounded(value),
     error = lapply(value, standard_error, digits, proportion),
-    interval = Map(interval, value, high, places, proportion),
+    interval = Map(interval, rounded(low), rounded(high)),
     probability = Map(probability, value, places),
     bayes_factor = Map(bayes_factor, value, error),
     favours = Map(favoured, frame$model, frame$baseline, value, error),

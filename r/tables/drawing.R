@@ -4,6 +4,7 @@ library(ggplot2)
 
 MAX_PANELS <- 16
 MAX_ROWS <- 60
+MAX_BARS <- 100 # in one cloud of points
 Z <- stats::qnorm(0.975)
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the faint yellow comes last.
 COLOURS <- unname(grDevices::palette.colors(9)[c(6, 7, 4, 8, 2, 3, 1, 9, 5)])
@@ -76,7 +77,7 @@ canvas <- function(points, scales = "fixed", columns = 2) {
     list(
       colours(points$group),
       scale_shape_manual(values = c("FALSE" = 16, "TRUE" = 4), guide = "none"),
-      if (length(panels) > 1) facet_wrap("panel", scales = scales, ncol = columns),
+      if (any(nzchar(as.character(panels)))) facet_wrap("panel", scales = scales, ncol = columns),
       labs(caption = if (length(caption)) paste(caption, collapse = " "))
     )
 }
@@ -124,8 +125,13 @@ diagonal <- function(points, x_title, y_title, scales = "fixed") {
 figure_size <- function(figure) {
   panels <- length(unique(figure$data$panel))
   rows <- length(unique(figure$data[["row"]]))
-  panel_height <- if (rows) 0.4 + 0.2 * rows else if (panels > 6) 1.5 else 2.2
+  row_height <- if (rows > 24) 0.12 else 0.2
+  panel_height <- if (rows) 0.4 + row_height * rows else if (panels > 6) 1.5 else 2.2
   c(if (panels > 1) 6.5 else 4, 0.9 + panel_height * ceiling(panels / 2))
+}
+
+figure_source <- function(name) {
+  either(attr(FIGURES[[name]], "source"), name)
 }
 
 write_figures <- function(export, declared, folder) {
@@ -137,8 +143,9 @@ write_figures <- function(export, declared, folder) {
   # The plain PDF device has Latin-1 letters only.
   devices <- list(pdf = if (capabilities("cairo")) grDevices::cairo_pdf else grDevices::pdf, png = "png")
   written <- character()
-  for (name in intersect(names(FIGURES), names(Filter(nrow, export$frames)))) {
-    frame <- export$frames[[name]]
+  for (name in names(FIGURES)) {
+    frame <- export$frames[[figure_source(name)]]
+    if (!NROW(frame) || !all(attr(FIGURES[[name]], "needs") %in% names(frame))) next
     for (column in intersect(names(declared$labels), names(frame))) {
       frame[[column]] <- label(frame[[column]], column, declared)
     }
@@ -146,7 +153,8 @@ write_figures <- function(export, declared, folder) {
     if (!nrow(figure$data)) next
     cautions <- c(
       if (any(grepl("^simulated", frame[["dataset"]]))) "Simulated data.",
-      if ("TRUE" %in% frame[["in_sample"]]) "In-sample: fits, not predictions."
+      if ("TRUE" %in% frame[["in_sample"]]) "In-sample: fits, not predictions.",
+      if (name == "ranks" && !is.null(export$run$settings[["parameters"]])) "Ranks need not be uniform."
     )
     if (length(cautions)) figure <- figure + labs(title = paste(cautions, collapse = " "))
     size <- figure_size(figure)

@@ -3,7 +3,7 @@
 FORMAT_VERSION <- 1
 
 write_exports <- function(directory, declared) {
-  known <- union(vapply(declared$tables, `[[`, "", "source"), names(FIGURES))
+  known <- union(vapply(declared$tables, `[[`, "", "source"), vapply(names(FIGURES), figure_source, ""))
   folders <- c(directory, list.dirs(directory, recursive = FALSE))
   exports <- Filter(function(export) length(export$frames), lapply(folders, read_export, known))
   if (!length(exports)) {

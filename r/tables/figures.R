@@ -1,14 +1,15 @@
-# A figure for each tidy table that has one. FIGURES names them by their CSV files.
+# A figure for each tidy table that has one. FIGURES names them by their CSV files, unless they name a
+# `source`, which must have the column `needs`.
 
 evidence_forest <- function(column, title, reference = NULL, error = "error") {
   function(frame) {
     by_unit <- nlevels(whose(frame)) > 1
     model <- contrast(frame)
+    several <- anyDuplicated(paste(whose(frame), model)) # people may differ in method, with one each
     points <- estimates(frame, column,
-      error = error, group = varying(frame, "method"),
+      error = error, group = varying(frame, if (several) "method"),
       row = if (by_unit) whose(frame) else model, panel = in_order(if (by_unit) model else "")
     )
-    if (by_unit && length(unique(model)) == 1) title <- paste0(title, ", ", model[1])
     forest(points, title, reference, scales = "fixed")
   }
 }
@@ -41,12 +42,15 @@ stimulus_figure <- function(frame) {
 density_figure <- function(frame) {
   points <- data.frame(
     x = numbers(frame, "value"), y = numbers(frame, "density"), distribution = in_order(frame$distribution),
-    group = varying(frame, "model"), panel = whose(frame, "parameter")
+    group = varying(frame, "model"), panel = parameter_panels(frame),
+    line = whose(frame, "model", "distribution")
   )
-  title <- if (length(unique(frame$parameter)) == 1) frame$parameter[1] else "Value"
   canvas(points, "free") +
-    geom_line(aes(.data$x, .data$y, linetype = .data$distribution), na.rm = TRUE) +
-    labs(x = title, y = "Density", linetype = NULL)
+    geom_line(aes(.data$x, .data$y, linetype = .data$distribution, group = .data$line),
+      linewidth = if (nlevels(whose(frame)) > MAX_PANELS) 0.15 else 0.5, na.rm = TRUE
+    ) +
+    scale_linetype_manual(values = c(posterior = "solid", prior = "dashed")) +
+    labs(x = "Value", y = "Density", linetype = NULL)
 }
 
 sensitivity_figure <- function(frame) {
@@ -58,12 +62,63 @@ sensitivity_figure <- function(frame) {
     if (is.numeric(x) && all(x > 0) && max(x) >= 30 * min(x)) scale_x_log10()
 }
 
-# Each panel spans its true values and the estimates near them; whatever lies beyond is drawn on its edge.
+parameter_panels <- function(frame) {
+  where <- varying(frame, c("dataset", "condition", "level"))
+  in_order(paste0(where, if (nlevels(where) > 1) ", ", frame$parameter))
+}
+
 recovered_figure <- function(frame) {
-  panel <- varying(frame, c("dataset", "condition", "level", "parameter"), frame$parameter)
-  points <- estimates(frame, "estimate", x = numbers(frame, "true_value"), group = "", panel = panel)
+  x <- numbers(frame, "true_value")
+  points <- estimates(frame, "estimate", x = x, group = "", panel = parameter_panels(frame))
   points <- within_reach(points, \(own) if (stats::sd(own$x) %in% c(0, NA)) c(own$x, own$y) else own$x)
   diagonal(points, "True value", "Estimate", "free")
+}
+
+# Bonferroni's correction makes the band hold for all bars at once.
+ranks_figure <- function(frame) {
+  ranks <- split(numbers(frame, "rank"), parameter_panels(frame))
+  bars <- do.call(rbind, Map(function(own, panel) {
+    bins <- min(max(length(own) %/% 10, 4), 20)
+    band <- stats::qbinom(c(0.025 / bins, 1 - 0.025 / bins), length(own), 1 / bins)
+    counts <- tabulate(pmin(floor(own * bins) + 1, bins), bins)
+    data.frame(x = 0:bins / bins, y = counts[c(1:bins, bins)], low = band[1], high = band[2], panel)
+  }, ranks, names(ranks)))
+  canvas(transform(bars, panel = in_order(bars$panel), group = ""), "free_y") +
+    geom_ribbon(aes(.data$x, ymin = .data$low, ymax = .data$high), colour = NA, fill = "grey88") +
+    geom_step(aes(.data$x, .data$y)) +
+    expand_limits(y = 0) +
+    labs(x = "Rank of the true value (95% band of uniform ranks)", y = "Fits")
+}
+
+parameters_figure <- function(frame) {
+  points <- estimates(frame, "estimate",
+    row = whose(frame), group = in_order(frame$model), panel = in_order(frame$parameter)
+  )
+  points <- within_reach(points, function(own) {
+    unlist(own[!own$unreliable | all(own$unreliable), c("y", "low", "high")])
+  })
+  forest(points, "Estimate (95% interval)", scales = "free_x")
+}
+
+# Proportions of responses come with their number of trials; other observations have any scale.
+predictions_figure <- function(frame) {
+  response <- either(frame[["category"]], either(frame[["response"]], ""))
+  if (length(unique(response)) > length(COLOURS) || anyNA(response)) response <- ""
+  points <- estimates(frame, "observed",
+    x = numbers(frame, "estimate"), group = response,
+    panel = varying(frame, c("dataset", "condition", "model", "variable"), either(frame[["variable"]], ""))
+  )
+  points[table(points$panel)[points$panel] > MAX_BARS, c("low", "high")] <- NA_real_
+  trials <- stats::median(numbers(frame, "n"))
+  titles <- paste0(c("Predicted", "Observed"), if (!is.na(trials)) " proportion")
+  figure <- diagonal(points, titles[1], titles[2], if (is.na(trials)) "free" else "fixed")
+  if (nrow(points) < 30 || isTRUE(trials >= 10)) {
+    return(figure)
+  }
+  # Single choices are all 0 or 1, and only their means show a misfit.
+  figure +
+    stat_summary_bin(fun = mean, bins = 10, geom = "point", colour = "black", shape = 15, na.rm = TRUE) +
+    labs(subtitle = "Squares: means of similar predictions")
 }
 
 FIGURES <- list(
@@ -81,16 +136,8 @@ FIGURES <- list(
   stimuli = stimulus_figure,
   densities = density_figure,
   sensitivity = sensitivity_figure,
-  parameters = function(frame) {
-    row <- varying(frame, c("dataset", "condition", "participant", "model"), frame$model)
-    points <- estimates(frame, "estimate", row = row, group = "", panel = in_order(frame$parameter))
-    forest(points, "Estimate (95% interval)", scales = "free_x")
-  },
-  predictions = function(frame) {
-    x <- numbers(frame, "observed")
-    points <- estimates(frame, "estimate", x = x, group = frame$category, panel = whose(frame, "model"))
-    diagonal(points, "Observed proportion", "Predicted proportion")
-  },
+  parameters = parameters_figure,
+  predictions = predictions_figure,
   recovery = function(frame) {
     points <- estimates(frame, "estimate",
       row = frame$true_model, group = in_order(frame$model), panel = whose(frame)
@@ -102,7 +149,8 @@ FIGURES <- list(
     points <- estimates(frame, "estimate", x = x, group = in_order(frame$model), panel = whose(frame))
     diagonal(points, "Posterior model probability", "Share true (simulated)")
   },
-  recovered = recovered_figure,
+  parameter_recovery = structure(recovered_figure, source = "recovered"),
+  ranks = structure(ranks_figure, source = "recovered", needs = "rank"),
   accuracy = accuracy_forest("model", "kind"),
   shares = accuracy_forest("model", NULL, "estimate", "Share of the way from chance to the bound", 0:1),
   by_validity = accuracy_forest("model", "validity"),

@@ -5,6 +5,7 @@ MISSING <- "\u2014"
 MINUS <- "\u2212"
 DIGITS <- 3
 INTERVAL_WIDTH <- 3.92 # of a 95% interval, in standard errors
+MAX_ZEROS <- 5 # that rounding leaves at the end of a number, before it takes an exponent
 
 # The decimal place of the first digit of `error`: 2 for 0.03, -1 for 40.
 place <- function(error) {
@@ -21,6 +22,23 @@ decimals <- function(error, digits = DIGITS) {
   }
 }
 
+# The standard error, unless there is none or the interval is far narrower than that implies.
+interval_error <- function(estimate, error, low, high) {
+  arms <- Filter(is.finite, c(estimate - low, high - estimate))
+  implied <- 2 * sum(arms) / length(arms) / INTERVAL_WIDTH
+  if (is.infinite(high - low) && !isTRUE(implied > 0)) implied <- abs(estimate)
+  if (isTRUE(error <= 2 * implied) || !isTRUE(implied > 0)) error else implied
+}
+
+# `places`, or as many more as keep the first digit of `value`.
+nonzero <- function(value, places, digits) {
+  if (is.finite(value) && value != 0) max(places, decimals(abs(value), digits)) else places
+}
+
+significant <- function(value, digits) {
+  fixed(value, if (value == 0) 0 else max(0, decimals(abs(value) / 100, digits)))
+}
+
 fixed <- function(value, places, proportion = FALSE) {
   if (is.na(value)) {
     return(MISSING)
@@ -30,7 +48,9 @@ fixed <- function(value, places, proportion = FALSE) {
   } else if (places >= 0) {
     sprintf("%.*f", as.integer(places), abs(value))
   } else {
-    sub("^0+$", "0", paste0(sprintf("%.0f", abs(value) / 10^-places), strrep("0", -places)))
+    head <- sprintf("%.0f", abs(value) / 10^-places)
+    whole <- sub("^0+$", "0", paste0(head, strrep("0", -places)))
+    if (-places > MAX_ZEROS && whole != "0") sprintf("%.*e", nchar(head) - 1L, as.numeric(whole)) else whole
   }
   paste0(if (value < 0 && grepl("[^0.]", text)) MINUS, if (proportion) sub("^0[.]", ".", text) else text)
 }
@@ -45,11 +65,13 @@ standard_error <- function(error, digits = DIGITS, proportion = FALSE) {
   }
 }
 
-interval <- function(low, high, places, proportion = FALSE) {
-  if (is.na(low) || is.na(high)) {
+# Of two rounded ends. A parenthesis marks an open one.
+interval <- function(low, high) {
+  if (MISSING %in% c(low, high)) {
     return(MISSING)
   }
-  sprintf("[%s, %s]", fixed(low, places, proportion), fixed(high, places, proportion))
+  open <- endsWith(c(low, high), "\u221e")
+  paste0(if (open[1]) "(" else "[", low, ", ", high, if (open[2]) ")" else "]")
 }
 
 probability <- function(value, places = DIGITS) {

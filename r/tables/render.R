@@ -124,7 +124,7 @@ aligned <- function(cells, format) {
   number <- function(base, raised) {
     paste0(format$escape(base), ifelse(nzchar(raised), sprintf(format$super, format$escape(raised)), ""))
   }
-  padding <- number(lacking(sub("^(\\[[^,]*|[^0-9.]*[0-9]*)", "", base)), lacking(raised))
+  padding <- number(lacking(sub("^([[(][^,]*|[^0-9.]*[0-9]*)", "", base)), lacking(raised))
   paste0(number(base, raised), ifelse(nzchar(padding), format$hidden(padding), ""))
 }
 

@@ -1,6 +1,7 @@
 """One small result of every kind, with awkward names, through the contract and every kind of output."""
 
 import base64
+import inspect
 import re
 from functools import cache
 from pathlib import Path
@@ -25,7 +26,9 @@ ODD, FORMULA = "_a & 50% <b> $x^$", "=1+1"
 RUN = {"seed": 1, "workers": 1}
 TEXT = {"dataset", "condition", "participant", "model", "baseline", "true_model", "method", "parameter"}
 TEXT |= {"stimulus", "category", "task", "response", "prediction", "protocol", "status", "reason"}
+TEXT |= {"level", "unit", "variable", "distribution"}
 NUMBERS = {"estimate", "error", "conf_low", "conf_high", "log_ml", "log_bf", "accuracy", "p_value"}
+NUMBERS |= {"true_value", "rank", "correlation", "bias", "rmse", "coverage", "observed", "elpd", "pareto_k"}
 SYNONYMS = {
     "se",
     "sd",
@@ -80,6 +83,16 @@ def bandit():
     return pd.DataFrame({"options": "left|right", "block": np.arange(24) // 6, **paid})
 
 
+@cache
+def choices():
+    return ce.simulate(learner(), bandit(), participants=3, seed=1)
+
+
+def learners():
+    return {ODD: learner(), FORMULA: learner(side=0)}
+
+
+# By the kind of result, and after a colon whatever tells several of one kind apart.
 MAKERS = {
     "tables": lambda: ce.read_results(VERSION_1),
     "categories": people,
@@ -89,6 +102,9 @@ MAKERS = {
     "validation": lambda: ce.validate(rivals(), design(), methods=["grid", "importance"], **RUN),
     "fit": lambda: ce.fit(rivals(), people(), draws=100, chains=2, **RUN),
     "mle": lambda: ce.fit(rivals(), design(), method="mle", starts=2, **RUN),
+    "simulated_trials": choices,
+    "fit:Model": lambda: ce.fit(learners(), choices(), draws=100, chains=2, **RUN),
+    "mle:Model": lambda: ce.fit(learners(), choices(), method="mle", starts=2, **RUN),
     "sensitivity": lambda: ce.sensitivity(rivals(), design(), "gamma", [0.1, 1, 3], **RUN),
     "recovery": lambda: ce.model_recovery(rivals(), design(), trials=5, simulations=4, **RUN),
     "parameter_recovery": lambda: ce.parameter_recovery(
@@ -97,12 +113,16 @@ MAKERS = {
     "benchmark": lambda: ce.benchmark(reasoners(), {ODD: "mfa", FORMULA: "phm"}, protocol="coverage", **RUN),
     "curves": lambda: ce.training_curves(reasoners(), ["mlp"], epochs=2, **RUN),
 }
-every_kind = pytest.mark.parametrize("kind", KINDS)
+every_kind = pytest.mark.parametrize("kind", dict.fromkeys([*KINDS, *MAKERS]))
 
 
 @cache
 def made(kind):
     return MAKERS[kind]()
+
+
+def read_report(result, folder):
+    return lxml.html.parse(ce.write_report(result, folder / "report.html")).getroot()
 
 
 def words(figure):
@@ -112,7 +132,7 @@ def words(figure):
 @every_kind
 def test_all_results_share_one_vocabulary(kind):
     result = made(kind)
-    assert result.kind == kind
+    assert result.kind == kind.partition(":")[0]
     for name in result.tables:
         frame = result.tidy(name)
         assert frame.index.equals(pd.RangeIndex(len(frame))), name
@@ -124,6 +144,8 @@ def test_all_results_share_one_vocabulary(kind):
                 assert all(value is None or isinstance(value, str) for value in frame[column]), (name, column)
             if column in NUMBERS:
                 assert column_type(frame[column]) == "number", (name, column)
+            if column.endswith("_error"):
+                assert column.removesuffix("_error") in frame, (name, column)
             if column.endswith("error"):
                 assert not (frame[column] < 0).any(), (name, column)
         if {"estimate", "log_ml", "log_bf"}.intersection(frame):
@@ -150,7 +172,7 @@ def test_an_export_reads_back_as_the_same_result(kind, tmp_path):
 @pytest.mark.filterwarnings("error::UserWarning:cogeval.output")
 def test_the_report_is_complete_and_self_contained(kind, tmp_path):
     result = made(kind)
-    page = lxml.html.parse(ce.write_report(result, tmp_path / "report.html")).getroot()
+    page = read_report(result, tmp_path)
     assert page.find_class("finding")[0].text_content().endswith(".")
     assert len(page.findall(".//table")) == max(1, len(tables.declared(result)))
     assert len(page.findall(".//img")) == len(figures.available(result)) > 0
@@ -160,23 +182,55 @@ def test_the_report_is_complete_and_self_contained(kind, tmp_path):
     for image in page.iter("img"):
         svg = lxml.etree.fromstring(base64.b64decode(image.get("src").partition(",")[2]))
         assert all(link.startswith(("#", "data:")) for link in svg.xpath("//@*[local-name() = 'href']"))
-    assert bool(page.find_class("reference")) == (kind not in ("categories", "evidence", "curves"))
+    assert bool(page.find_class("reference")) == (kind not in ("categories", "simulated_trials", "curves"))
 
 
 def test_every_figure_and_nearly_every_table_is_tested_here():
-    assert {name for kind in KINDS for name in figures.available(made(kind))} == set(figures.FIGURES)
-    shown = {name for kind in KINDS for name in tables.declared(made(kind))}
+    assert {name for kind in MAKERS for name in figures.available(made(kind))} == set(figures.FIGURES)
+    shown = {name for kind in MAKERS for name in tables.declared(made(kind))}
     assert {spec["name"] for spec in tables.declarations()["tables"]} - shown == {"syllogisms", "targets"}
 
 
 def test_declared_columns_exist():
     """A column that a result renames would otherwise just vanish from its table."""
-    for kind in KINDS:
+    for kind in MAKERS:
         for spec in tables.declared(made(kind)).values():
             named = {
                 column[key] for column in spec["columns"] for key in ("column", "error") if key in column
             }
-            assert named - {"interval"} <= set(made(kind).tidy(spec["source"])), (kind, spec["name"])
+            assert named - {"interval", "level"} <= set(made(kind).tidy(spec["source"])), (kind, spec["name"])
+
+
+@every_kind
+def test_a_table_marks_every_row_that_is_unreliable(kind):
+    frames = {
+        name: frame.assign(status="unreliable", reason="Doubt.") if "status" in frame else frame
+        for name, frame in made(kind).frames().items()
+    }
+    result = Result(frames, {})
+    for name, spec in tables.declared(result).items():
+        if "status" in frames[spec["source"]]:
+            rows = zip(*(column.cells for column in tables.build_table(result, name).columns), strict=True)
+            assert all("†" in "".join(map(text.as_string, row)) for row in rows), name
+
+
+def test_a_report_names_only_what_ran_and_shows_source_as_text(tmp_path):
+    for kind in ("fit:Model", "mle:Model", "parameter_recovery"):
+        page = read_report(made(kind), tmp_path)
+        record = page.find(".//dl")
+        assert inspect.getsource(predict).strip() in record.text_content()
+        record.drop_tree()
+        said = page.text_content()
+        assert not re.search("GCM|context model|Wald|Stan|[Bb]ridge", said), kind
+        assert ("profile-likelihood" in said) == (kind == "mle:Model")
+
+
+def test_intervals_of_an_older_export_are_still_wald_intervals(tmp_path):
+    run = made("mle").run
+    del run["settings"]["intervals"]
+    said = read_report(Result(made("mle").frames(), run), tmp_path).text_content()
+    assert said.count("Wald") == 2  # the table and the methods
+    assert "profile" not in said
 
 
 def test_the_version_1_export_gives_the_published_table():
@@ -223,7 +277,7 @@ def test_an_unreliable_value_is_marked_in_the_figure_and_the_report(tmp_path):
     doubted = result.tidy().assign(status="unreliable", reason="The chains <disagree>.")
     result = type(result)({"bayes_factors": doubted}, result.run)
     assert "† Unreliable" in words(ce.plot(result))
-    page = lxml.html.parse(ce.write_report(result, tmp_path / "report.html")).getroot()
+    page = read_report(result, tmp_path)
     assert page.find_class("warning")
     assert [item.text for item in page.iter("li")] == ["The chains <disagree>."]
 

@@ -43,7 +43,7 @@ class Page(HTMLParser):
 def awkward_result():
     """Every declared table, with numbers of every size, ties of rounding, and missing and infinite values."""
     rng = np.random.default_rng(1)
-    edges = [0, 0.5, 1, 0.125, 0.0005, 0.9995, 0.95, 2.5, 1e5, np.log(999.6), np.log(0.001), np.nan]
+    edges = [0, 0.5, 1, 0.125, 0.0005, 0.9995, 0.95, 2.5, 1e5, 2.76e9, np.log(999.6), np.log(0.001), np.nan]
 
     def numbers(signed):
         values = 10 ** rng.uniform(-7, 4, ROWS)
@@ -68,13 +68,13 @@ def awkward_result():
                 frame[column["column"]] = numbers(kind != "error")
             if kind == "interval":
                 frame["conf_high"] = frame["conf_low"] + numbers(False)
+                frame["conf_low"][:10], frame["conf_high"][5:15] = -np.inf, np.inf
             if column.get("error", "interval") != "interval":
                 frame[column["error"]] = np.append(numbers(False)[1:], np.inf)
         for column, value in (spec.get("only", {}) | spec.get("unless", {})).items():
             frame[column] = rng.choice([value, "other"], ROWS)
-    return Result(
-        {name: pd.DataFrame(frame) for name, frame in frames.items()}, {"seed": 10**6, "notes": NAMES}
-    )
+    run = {"seed": 10**6, "notes": NAMES, "settings": {"method": "mle"}}
+    return Result({name: pd.DataFrame(frame) for name, frame in frames.items()}, run)
 
 
 def real_results():
@@ -83,19 +83,22 @@ def real_results():
     curves = pd.DataFrame(
         {"model": "mlp", "epoch": [1, 2], "sample": "test", "metric": "loss", "estimate": 0.5}
     )
+    coin = ce.Model({"bias": ce.priors.Beta(2, 2)}, lambda bias: {"yes": bias, "no": 1 - bias})
+    tosses = pd.DataFrame({"options": "yes|no", "task": range(20)})
     parts = [
         Result({"densities": models[NAMES[2]].prior(data), "curves": curves}, {}),
         ce.compare(models, data, method="grid"),
         ce.validate(models, data, methods=["grid", "importance"], seed=1),
         ce.fit({"Free": ce.GCM(), "Equal": ce.GCM(attention="equal")}, data, method="mle", seed=1),
         ce.sensitivity(models, data, "attention.presentations", [1, 100]),
-        ce.parameter_recovery(ce.GCM(), data, trials=2, participants=4, simulations=1, method="mle", seed=1),
         ce.model_recovery(models, data, trials=2, simulations=2, seed=1, workers=1),
     ]
     return {
         "attention": Result(
             {name: frame for part in parts for name, frame in part.frames().items()}, {"seed": 1}
         ),
+        "recovery": ce.parameter_recovery(coin, tosses, participants=4, simulations=1, seed=1, workers=1),
+        "coin": ce.fit(coin, ce.simulate(coin, tosses, participants=2, seed=1), method="mle", seed=1),
         "100% syllogisms": ce.benchmark(ce.datasets.simulated_reasoners(5), ["mfa", "phm"], seed=1),
     }
 

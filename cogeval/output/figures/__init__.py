@@ -43,10 +43,12 @@ FIGURES = {
     ),
     "comparison": Entry("evidence:comparison", "comparison", "Bayes Factors Over the Baseline", _ERRORS),
     "predictions": Entry(
-        "categories:predictions",
+        "fits:predictions",
         "predictions",
-        "Observed Against Predicted Response Proportions",
-        "Each point is one response to one stimulus; bars, where drawn, are 95% predictive intervals.",
+        "Observed Against Predicted Data",
+        "Each point is one observation, or the proportion of one response to one task or stimulus. Grey "
+        "bars, where drawn, are 95% predictive intervals. Squares, where drawn, are means of points with "
+        "similar predictions, with two standard errors each way.",
     ),
     "stimuli": Entry(
         "stimuli:stimulus_space",
@@ -56,24 +58,29 @@ FIGURES = {
         "response and lines the decision boundaries, one for each person fitted.",
     ),
     "priors": Entry(
-        "categories:priors",
+        "fits:priors",
         "published",
         "The Optimal-Attention Prior in Each Condition",
         "Each is the posterior of an ideal learner who has seen the training stimuli with their labels.",
     ),
     "densities": Entry(
-        "categories:densities",
+        "fits:densities",
         "densities",
         "Distributions of the Parameters",
-        "Where people were fitted separately, each thin line is one person. Very tall peaks are cut off.",
+        "Where people were fitted separately, each solid line is one person. Very tall peaks are cut off.",
         ("published",),
     ),
     "parameters": Entry(
-        "categories:parameters",
+        "fits:parameters",
         "parameters",
         "Parameter Estimates",
-        "Bars are 95% intervals.",
-        ("densities",),
+        "Bars are the table's 95% intervals.",
+    ),
+    "true_parameters": Entry(
+        "fits:true_parameters",
+        "true_parameters",
+        "True Values Behind the Simulated Data",
+        "Each point is a value that responses were simulated from.",
     ),
     "sensitivity": Entry(
         "evidence:sensitivity",

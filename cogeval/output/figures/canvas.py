@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -12,7 +13,7 @@ import matplotlib.figure
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from cogeval.output.frames import Frames, unreliable
+from cogeval.output.frames import RESTS_ON_DOUBT, Frames, rests_on_doubt, unreliable
 from cogeval.output.text import one_line
 
 COLUMN = 3.4  # inches: one column of a journal's page
@@ -33,7 +34,6 @@ COLOURS = (
 MARKERS = ("o", "s", "^", "D", "v", "P", "o", "X", "<", ">")
 BLACK = 6  # the series that stands for no kind of model
 GREY = "#6E6E6E"
-RESTS_ON_DOUBT = "Rests on estimates marked unreliable."
 
 _STYLE: dict[Any, Any] = {
     "font.family": ["sans-serif", "DejaVu Sans"],
@@ -105,10 +105,8 @@ class Figure(matplotlib.figure.Figure):
             notices.insert(0, "Simulated data.")
         if "in_sample" in frame and frame["in_sample"].any():
             notices.append("In-sample: fits, not predictions.")
-        if "status" in frame:
-            notices += [self.doubt] * bool(unreliable(frame).any())
-        elif any(unreliable(frames[name]).any() for name in ("parameters", "accuracy") if name in frames):
-            notices.append(RESTS_ON_DOUBT)
+        notices += [self.doubt] * bool(unreliable(frame).any())
+        notices += [RESTS_ON_DOUBT] * rests_on_doubt(frames, source)
         if notices:
             lines = textwrap.wrap(" ".join(notices), round(64 * self.get_figwidth() / COLUMN))
             self.suptitle("\n".join(lines), fontsize=7, color=GREY, x=0.99, ha="right")
@@ -132,7 +130,9 @@ def look(index: int) -> dict[str, Any]:
 
 def wrapped(name: Any, width: int = 24) -> str:
     """A user's name as a label that leaves room for the data."""
-    lines = textwrap.wrap(name := one_line(str(name)), width)
+    wrapper = textwrap.TextWrapper(width)
+    wrapper.wordsep_re = re.compile(r"(\s+)|(?<=\w[_-])")  # names in code have underscores for spaces
+    lines = wrapper.wrap(name := one_line(str(name)))
     # Long names often differ only at the end, so the cut is in the middle.
     return "\n".join(lines if len(lines) <= 3 else [*lines[:2], f"…{name[1 - width :]}"])
 

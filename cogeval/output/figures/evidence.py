@@ -36,9 +36,9 @@ def _with_contrast(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _dot_plot(frame: pd.DataFrame, rows: tuple[str, ...], x: str) -> tuple[Figure, Axes]:
-    """A series for each method; with one method, for each value of the last of `rows`, if others vary too."""
+    """A series for each method; with one method a row, for each of the last of `rows` if others vary."""
     series = [label("method", each) for each in frame["method"]]
-    if len(set(series)) == 1 and len(groups(frame, rows[:-1])) > 1:
+    if len(groups(frame, rows)) == len(frame) and len(groups(frame, rows[:-1])) > 1:
         rows, series = rows[:-1], list(frame[rows[-1]])
     figure, axes, handles = marks.dot_plot(frame, _row_names(frame, rows), x, series)
     if len(handles) > 1:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from cogeval.output.figures.canvas import GREY, Figure, look, single, wrapped
@@ -16,7 +17,9 @@ from cogeval.output.frames import unreliable
 PROPORTION_TICKS = [0, 0.25, 0.5, 0.75, 1], ["0", ".25", ".50", ".75", "1"]
 MAX_ROWS = 80
 MAX_BARS = 100  # in one cloud of points
-ROW_HEIGHT = 0.17  # inches
+ROW_HEIGHT, TIGHT_ROW_HEIGHT = 0.17, 0.125  # inches
+MAX_LOOSE = 24  # rows
+_ON_EDGE: dict[str, Any] = {"linestyle": "", "clip_on": False, "in_layout": False}
 
 
 def with_errors(frame: pd.DataFrame, estimate: str, error: str = "error", times: float = 2) -> pd.DataFrame:
@@ -38,6 +41,41 @@ def dots(axes: Axes, y: Any, frame: pd.DataFrame, series: int = 0) -> Line2D:
     return points
 
 
+def scaled_dots(axes: Axes, y: Any, frame: pd.DataFrame, series: int, scale: Scale, size: float) -> Line2D:
+    """`dots` on an axis that not all of them need fit. An interval that leaves it ends in an arrow."""
+    figure, y, style = cast(Figure, axes.figure), np.asarray(y, float), look(series) | {"markersize": size}
+    ends = frame[["conf_low", "conf_high"]].to_numpy(float)
+    bars = np.column_stack([scale.clip(ends), np.full(len(y), np.nan)]).ravel()
+    axes.plot(bars, np.repeat(y, 3), color=style["color"], linewidth=size / 4, solid_capstyle="butt")
+    for end, leaves, way in (
+        (scale.low, ends[:, 0] < scale.low, -1),
+        (scale.high, ends[:, 1] > scale.high, 1),
+    ):
+        head = Path([(-way, 0.6), (0, 0), (-way, -0.6)])
+        arrow: dict[str, Any] = (
+            style | _ON_EDGE | {"marker": head, "markersize": 4 + size, "fillstyle": "none"}
+        )
+        axes.plot(np.full(leaves.sum(), end), y[leaves], **arrow)
+        figure.notices += ("Arrows: the interval is open, or leaves the axis.",) * bool(leaves.any())
+    _points(axes, frame["estimate"].to_numpy(float), y, unreliable(frame), scale, style)
+    return Line2D([], [], linestyle="", **look(series))
+
+
+def _points(
+    axes: Axes, values: Any, at: Any, doubtful: Any, scale: Scale, style: Any, *, upright: bool = False
+) -> None:
+    """Unreliable values are hollow, and those beyond the scale are triangles on its ends."""
+    figure, side = cast(Figure, axes.figure), (values > scale.high) * 1 - (values < scale.low)
+    shapes, doubtful = (style["marker"], *("^v" if upright else "><")), np.asarray(doubtful, bool)
+    for beyond, hollow in sorted(set(zip(side.tolist(), doubtful.tolist(), strict=True))):
+        chosen = (side == beyond) & (doubtful == hollow)
+        own = style | {"marker": shapes[beyond]} | ({"markerfacecolor": "white"} if hollow else {})
+        place = (at[chosen], scale.clip(values[chosen]))
+        axes.plot(*place[:: 1 if upright else -1], **own | _ON_EDGE)
+    figure.notices += ("Triangles on an edge lie beyond it.",) * bool(side.any())
+    figure.doubt = "Hollow points are unreliable."
+
+
 def name_rows(axes: Axes, names: Sequence[Any], doubtful: Any = False, width: int = 24) -> None:
     """Name the rows 0, 1, ... from the top, each with a faint line to guide the eye."""
     marks = np.where(np.broadcast_to(doubtful, len(names)), "†", "")
@@ -56,7 +94,7 @@ def name_rows(axes: Axes, names: Sequence[Any], doubtful: Any = False, width: in
 def rows_height(names: Sequence[Any]) -> float:
     """The inches that rows with these names need."""
     lines = max(wrapped(name).count("\n") for name in names)
-    return len(names) * (ROW_HEIGHT + 0.15 * lines)
+    return len(names) * ((ROW_HEIGHT if len(names) <= MAX_LOOSE else TIGHT_ROW_HEIGHT) + 0.15 * lines)
 
 
 def dot_plot(
@@ -79,7 +117,8 @@ def dot_plot(
         handles[name] = dots(axes, y[chosen], frame[chosen], order.index(name) if order else index)
     doubtful = np.bincount(row, unreliable(frame).to_numpy(float)) > 0
     name_rows(axes, list(rows[:MAX_ROWS]), doubtful[:MAX_ROWS])
-    axes.set_xlabel(wrapped(x, 40))
+    taken = max(len(line) for name in rows[:MAX_ROWS] for line in wrapped(name).split("\n"))
+    axes.set_xlabel(wrapped(x, min(40, 52 - taken)))
     figure.set_figheight(figure.get_figheight() + 0.12 * axes.get_xlabel().count("\n"))
     return figure, axes, handles
 
@@ -101,20 +140,14 @@ def band(axes: Axes, x: Any, frame: pd.DataFrame, colour: str, **line: Any) -> L
 
 def against(axes: Axes, x: Any, frame: pd.DataFrame, y: str, scale: Scale) -> None:
     """The column `y` against `x`, on one scale, with the line on which they agree and any legible bars."""
-    figure, x, values = cast(Figure, axes.figure), np.asarray(x, float), frame[y].to_numpy(float)
+    x, values = np.asarray(x, float), frame[y].to_numpy(float)
     axes.plot(scale[:2], scale[:2], color=GREY, linewidth=0.6, zorder=1)
     axes.set_box_aspect(1)
     if few := len(frame) <= MAX_BARS:
         ends = scale.clip(frame[["conf_low", "conf_high"]]).T
         axes.vlines(x, *ends, color=GREY, linewidth=0.5, alpha=0.5, zorder=1)
     size = {"markersize": 3} if few else {"markersize": 2, "markeredgewidth": 0.4, "alpha": 0.5}
-    side, doubtful = (values > scale.high) * 1 - (values < scale.low), unreliable(frame).to_numpy(bool)
-    for beyond, hollow in sorted(set(zip(side.tolist(), doubtful.tolist(), strict=True))):
-        chosen, style = (side == beyond) & (doubtful == hollow), look(int(hollow)) | size
-        style |= {"marker": "o^v"[beyond], "markerfacecolor": "white" if hollow else style["color"]}
-        axes.plot(x[chosen], scale.clip(values[chosen]), linestyle="", clip_on=False, **style)
-    figure.notices += ("Triangles lie beyond the axis.",) * bool(side.any())
-    figure.doubt = "Hollow points are unreliable."
+    _points(axes, values, x, unreliable(frame), scale, look(0) | size, upright=True)
 
 
 def unit_square(axes: Axes) -> None:

@@ -6,7 +6,7 @@ from scipy import stats
 
 from cogeval.output.figures import canvas, marks, scales
 from cogeval.output.figures.canvas import Figure
-from cogeval.output.frames import Frames, groups
+from cogeval.output.frames import RESTS_ON_DOUBT, Frames, groups
 
 
 def _panels(frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -42,5 +42,5 @@ def ranks(frames: Frames) -> Figure:
         axes.locator_params(axis="y", integer=True)
     canvas.name_axes(figure, "Rank of the true value", "Fits")
     canvas.legend(figure, {"ranks": line, "95% band of uniform ranks": band})
-    figure.doubt = canvas.RESTS_ON_DOUBT
+    figure.doubt = RESTS_ON_DOUBT
     return figure
