@@ -1,7 +1,7 @@
 """A Stan program as a prior and a likelihood, each in batches of the parameters' own values."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,6 +53,11 @@ class Source:
                     lenient=self.is_lenient,
                 )
         return _AUDITS[self]
+
+    def marginal(self, columns: Iterable[int]) -> ProgramPrior | None:
+        """The prior of these columns of the parameters, if it can be drawn from."""
+        found = self.audit
+        return found.prior.marginal(list(columns)) if found.prior and not found.log_mass.reasons else None
 
     def lenient(self) -> "Source":
         """For work that needs no marginal likelihood, and so no proper prior."""

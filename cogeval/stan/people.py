@@ -5,7 +5,7 @@ is taken from the reading of the program, or else from the program with its like
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -81,11 +81,9 @@ class People:
         return _or_zero(self._written(0, points) + jacobian)
 
     def prior_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        if self.prior is None or self.sources[0].audit.log_mass.reasons:
-            raise InputError(
-                f"The prior of {self.sources[0].path.name} was not understood, so it has no draws."
-            )
-        return self.unconstrain(self.prior.draws(count, rng))
+        if (prior := self.sources[0].marginal(range(len(self.names)))) is None:
+            raise InputError("The prior is improper or was not understood, so it has no draws.")
+        return self.unconstrain(prior.draws(count, rng))
 
     def dispersed(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """About so many points to start a search from, also for a prior without draws."""
@@ -119,20 +117,16 @@ class People:
                 ' or use people="separate".'
             )
 
-        def variables(names: object) -> str:
-            return listing(sorted({str(name).partition(".")[0] for name in np.ravel(np.array(names))}))
+        def variables(names: Iterable[str]) -> str:
+            return listing(sorted(name.partition(".")[0] for name in names))
 
         if odd := set(server.parameters) ^ set(self.names):
-            raise refuse(f"the size of {variables(list(odd))} differs between them", "Give all one size")
+            raise refuse(f"the size of {variables(odd)} differs between them", "Give all one size")
         same = np.isclose(server.call(Operation.PARAMETERS, points), self.constrain(points), 1e-12, 0, True)
         if odd := {name for name, alike in zip(self.names, same.all(axis=0), strict=True) if not alike}:
-            raise refuse(
-                f"the bounds of {variables(list(odd))} differ between them", "Give all the same bounds"
-            )
-        if odd := {name for name, how in own.audit.unshared.items() if "by the observations" in how}:
-            raise refuse(
-                f"the prior on {variables(list(odd))} is made from the observations", "State a fixed one"
-            )
+            raise refuse(f"the bounds of {variables(odd)} differ between them", "Give all the same bounds")
+        if made := own.audit.from_observations:
+            raise refuse(f"the prior on {variables(made)} is made from the observations", "State a fixed one")
         ours, theirs = (_or_zero(self._written(k, points)) for k in (0, person))
         usable = ours > LOWEST
         gaps = (theirs - ours)[usable]

@@ -129,3 +129,17 @@ def test_parameter_recovery():
     found = ce.parameter_recovery(PERSON, DESIGN | {"N": 400}, participants=8, simulations=1, method="mle")
     assert found.tidy()["parameter"].tolist() == ["mu[1]"]
     assert found.tidy()["rmse"][0] < 0.12
+
+
+@pytest.mark.parametrize(
+    ("parameters", "model", "drawn"),
+    [
+        ("real<lower=0> a; real b;", "target += -log(a); b ~ normal(0, 1);", [False, True]),
+        # Flat on a triangle, where `a` is not uniform.
+        ("real<lower=0, upper=1> a; real<lower=0, upper=1 - a> b;", "", [False, False]),
+        ("real a; real b;", "a ~ normal(0, 1); b ~ normal(a, 1);", [True, True]),
+    ],
+)
+def test_only_a_normalised_prior_has_draws(parameters, model, drawn):
+    (case,) = ce.StanModel(f"parameters {{ {parameters} }} model {{ {model} }}").apply({}, "m", 1, 0.01).cases
+    assert [bool(case.lenient[0].marginal([k])) for k in (0, 1)] == drawn

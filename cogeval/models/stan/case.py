@@ -104,13 +104,11 @@ class StanCase(Case):
         return [pd.DataFrame(values, columns=columns_of(server.parameters))], tuple(reasons)
 
     def marginals(self) -> Mapping[str, Marginal]:
-        found = self.lenient[0].audit
-        if (prior := found.prior) is None or found.log_mass.reasons:
-            return {}
+        source = self.lenient[0]
         # Scalars come first, since in a hierarchy they are the parameters of interest.
         ranked = sorted(self._free.items(), key=lambda item: "[" in item[0])[: 4 * MAX_CURVES]
-        proper = dict([(name, k) for name, k in ranked if prior.marginal([k])][:MAX_CURVES])
-        if not proper or not (own := prior.marginal(list(proper.values()))):
+        proper = dict([(name, k) for name, k in ranked if source.marginal([k])][:MAX_CURVES])
+        if not proper or not (own := source.marginal(proper.values())):
             return {}
         draws, even = own.draws(DRAWS, np.random.default_rng(0)), np.full(DRAWS, 1 / DRAWS)
         return {

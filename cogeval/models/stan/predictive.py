@@ -87,8 +87,7 @@ class StanFitted(Fitted):
             raise NotApplicableError(
                 "`log_lik` is empty, or not finite in every draw. Give it one element for each observation."
             )
-        records = [_in_order(source) for source in self.sources]
-        return Pointwise(found, np.arange(len(found)), np.ones(len(found)), Observations.total(records))
+        return Pointwise(found, np.arange(len(found)), np.ones(len(found)), _in_order(self.sources))
 
     def replicate(self, rng: np.random.Generator) -> Tables:
         predictions, checks = [], list[dict[str, object]]()
@@ -129,13 +128,16 @@ def _in_line(parts: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
 
 
-def _in_order(source: Source) -> Observations:
+def _in_order(sources: Sequence[Source]) -> Observations:
     """Differences are paired by position. If the observations cannot be told, all data have to agree."""
-    found = source.audit
-    if found.observations is None:
-        return Observations(content_hash(source.data)[:16])
-    order = content_hash({content_hash(np.ravel(source.data.get(x, ())) + 0.0) for x in found.observed})
-    return replace(found.observations, named={**found.observations.named, "order:": order[:16]})
+    records = [source.audit.observations for source in sources if source.audit.observations]
+    if len(records) < len(sources):
+        return Observations(content_hash([source.data for source in sources])[:16])
+    order = [
+        {content_hash(np.ravel(x.data.get(name, ())) + 0.0) for name in x.audit.observed} for x in sources
+    ]
+    total = Observations.total(records)
+    return replace(total, named={**total.named, "order:": content_hash(order)[:16]})
 
 
 def _checks(name: str, observed: np.ndarray, replicated: np.ndarray) -> Iterator[dict[str, object]]:
@@ -146,7 +148,7 @@ def _checks(name: str, observed: np.ndarray, replicated: np.ndarray) -> Iterator
     def chi_square(values: np.ndarray, axis: int) -> np.ndarray:
         return np.sum((values - mean) ** 2 / variance, axis=axis)
 
-    usual = STATISTICS if len(observed) > 1 else {"mean": np.mean}
+    usual = STATISTICS if len(observed) > 1 else {"mean": STATISTICS["mean"]}
     for label, statistic in {**usual, "chi_square": chi_square}.items():
         ours, theirs = float(statistic(observed, axis=-1)), statistic(replicated, axis=-1)
         tied = np.isclose(theirs, ours, rtol=1e-9, atol=0)

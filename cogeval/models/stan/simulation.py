@@ -92,8 +92,7 @@ class StanExperiment(Experiment):
         if not (drawn := {k for k in self.free if self.columns[k] not in given}):
             return
         for source in self.sources:
-            prior = source.audit.prior
-            if not prior or source.audit.log_mass.reasons or not prior.marginal(sorted(drawn)):
+            if not (prior := source.audit.prior) or not source.marginal(drawn):
                 raise InputError(
                     f"The prior on {listing(variable(self.columns[k]) for k in sorted(drawn))} is at least in"
                     " part improper or not understood, so it has no draws. Give true values in `parameters`."
@@ -107,11 +106,12 @@ class StanExperiment(Experiment):
         """What has no draws keeps any valid value, since `check` has seen to it that this is replaced."""
         values = np.repeat(self.anywhere, count, axis=0)
         for k, source in enumerate(self.sources[:count]):
-            if (prior := source.audit.prior) and not source.audit.log_mass.reasons:
-                proper = [column for column in self.free if prior.marginal([column])]
-                if proper and (own := prior.marginal(proper)):
-                    rows = np.flatnonzero(self.turns[:count] == k)
-                    values[rows[:, None], proper] = own.draws(len(rows), rng)
+            proper = (
+                self.free if source.marginal(self.free) else [x for x in self.free if source.marginal([x])]
+            )
+            if proper and (prior := source.marginal(proper)):
+                rows = np.flatnonzero(self.turns[:count] == k)
+                values[rows[:, None], proper] = prior.draws(len(rows), rng)
         return pd.DataFrame(values, columns=self.columns)
 
     def respond(self, group: int, values: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

@@ -35,6 +35,7 @@ class Audit:
     observed: tuple[str, ...] = ()  # the data variables that the likelihood describes
     observations: Observations | None = None
     prior: ProgramPrior | None = None
+    from_observations: tuple[str, ...] = ()  # the parameters whose priors are made from them
 
 
 @np.errstate(all="ignore")
@@ -88,7 +89,8 @@ def _audit(analysis: Analysis, improper: Sequence[str], tolerance: float, seed: 
     report = Report(analysis.elimination, analysis.constants, shares, is_estimated=is_estimated)
     report.doubts += analysis.doubts()
     unshared = {name: density for name in improper if (density := report.improper(name))}
-    unshared |= {name: f"{how}, {report.shape(name)}" for name, how in analysis.from_observations().items()}
+    made = analysis.from_observations()
+    unshared |= {name: f"{how}, {report.shape(name)}" for name, how in made.items()}
     return Audit(
         report.log_mass(),
         tuple(report.corrections()),
@@ -97,4 +99,5 @@ def _audit(analysis: Analysis, improper: Sequence[str], tolerance: float, seed: 
         unshared,
         *analysis.observations,
         analysis.prior(report.total, math.fsum(share.value for share in shares.values())),
+        tuple(made),
     )

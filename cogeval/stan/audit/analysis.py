@@ -196,4 +196,5 @@ class Analysis:
             explorer,
             self.constraints,
             log_share,
+            frozenset(found.improper_terms),
         )

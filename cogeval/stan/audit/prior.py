@@ -14,7 +14,7 @@ from cogeval.stan.audit.constraints import Constraints, dispersed
 from cogeval.stan.audit.parameters import Bounds
 from cogeval.stan.audit.sampling import Sampler, normal_scores
 from cogeval.stan.audit.shares import PENALTY
-from cogeval.stan.audit.symbols import Batch, Node, Value, entry, units
+from cogeval.stan.audit.symbols import Batch, Node, Unit, Value, entry, units
 
 _RARE = math.log(0.02)  # a share that is better reached by tempering than by rejection
 _POOL = 8  # weighted draws for each that is kept
@@ -34,6 +34,7 @@ class ProgramPrior:
     explorer: Sampler  # the proposal for mode search and SMC: within any bounds that the observations set
     constraints: Constraints
     log_share: float  # that the constraints leave
+    improper: frozenset[Unit]
 
     def rows(self, batch: Batch, count: int) -> np.ndarray:
         return np.broadcast_to(batch.stack(self.entries), (count, len(self.entries)))
@@ -70,7 +71,10 @@ class ProgramPrior:
         """For draws of these columns alone; None if they rest on a prior that is improper or not known."""
         entries = [self.entries[k] for k in columns]
         own = self.sampler.ancestry([*units(*entries), *self.constraints.prior.units])
-        return replace(self, entries=entries, sampler=own) if all(x.is_known for x in own.steps) else None
+        # A prior that is not normalised may change the marginals of those that it depends on.
+        unknown = {unit for step in self.sampler.ancestry(self.improper).steps for unit in step.units}
+        is_known = all(step.is_known and unknown.isdisjoint(step.units) for step in own.steps)
+        return replace(self, entries=entries, sampler=own) if is_known else None
 
     def ranges(self) -> list[tuple[float, float]]:
         """What each column cannot leave, whatever the others are."""

@@ -41,8 +41,8 @@ def check_fresh(tree: Tree, data: Mapping[str, Any], found: Audit, simulated: Se
         raise UnreadableError(
             "its likelihood describes choices with the response times, and they have no `_rep`"
         )
-    if names := [name for name, how in found.unshared.items() if "by the observations" in how]:
-        raise UnreadableError(f"the prior on {listing(names)} depends on the observations")
+    if found.from_observations:
+        raise UnreadableError(f"the prior on {listing(found.from_observations)} depends on the observations")
     reached = dependence(tree, set(simulated))
     for name in simulated:
         if sources := sorted(reached[f"{name}_rep"]):
