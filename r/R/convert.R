@@ -9,6 +9,8 @@ to_python <- function(x) {
     live_trials(x)
   } else if (inherits(x, "cogeval_object")) {
     evaluate(bridge()$member, unclass(x))
+  } else if (inherits(x, "cogeval_function")) {
+    function_to_python(x$code)
   } else if (is.data.frame(x)) {
     frame_to_python(Map(column_to_python, x, names(x)))
   } else if (is.list(x)) {
@@ -62,6 +64,7 @@ unpack <- function(x, recipe) {
     result = new_result(x),
     trials = new_trials(x),
     frame = decode_table(new_table(x)),
+    `function` = x$box$code,
     object = described(recipe, x, "cogeval_object"),
     Map(\(item, key) unpack(item, item_recipe(recipe, key)), x, keys)
   )

@@ -4,15 +4,16 @@ fail <- function(...) {
   stop(errorCondition(paste0(...), class = "cogeval_error"))
 }
 
-# Calls the Python function `.name` with the arguments of the wrapper that calls this; `...` replaces some.
-# In a method, `object` only serves the dispatch.
-delegate <- function(.name, ...) {
+# Calls the Python function `.name` with the arguments of the wrapper that calls this; `...` and the list
+# `.more` replace some or add others. In a method, `object` only serves the dispatch.
+delegate <- function(.name, ..., .more = list()) {
   parameters <- setdiff(as.character(names(formals(sys.function(sys.parent())))), c("object", "..."))
   wrapper <- parent.frame()
   arguments <- mget(parameters, wrapper)
   absent <- names(Filter(is.name, arguments))
   if (length(absent)) fail("The argument ", absent[1], " is missing.")
-  arguments[...names()] <- list(...)
+  changed <- c(list(...), .more)
+  arguments[names(changed)] <- changed
   invoke(NULL, .name, arguments)
 }
 
@@ -45,6 +46,12 @@ plain_errors <- function(code) {
     # Other errors keep their type's name; reticulate::py_last_error() has the traceback.
     from_r <- reticulate::py_has_attr(error, "r_class")
     expected <- from_r || inherits(error, "cogeval.core.errors.CogevalError")
-    fail(if (!expected) paste0(sub(".*[.]", "", class(error)[1]), ": "), reticulate::py_str(error))
+    fail(if (!expected) paste0(sub(".*[.]", "", class(error)[1]), ": "), in_r(reticulate::py_str(error)))
   })
+}
+
+# Remedies that Python gives in its own syntax.
+in_r <- function(text) {
+  text <- gsub("as in \\{.(\\w+).: (\\w+), .(\\w+).: (\\w+)\\}", "as in list(\\1 = \\2, \\3 = \\4)", text)
+  gsub("\\ba dict(ionary)?\\b", "a named list", text)
 }

@@ -1,13 +1,15 @@
 #' The log marginal likelihood of a model
 #'
-#' Samples with Stan and integrates by bridge sampling, keeping every constant. A prior that visibly does not
-#' integrate to 1 is corrected or refused.
+#' Integrates the likelihood over the prior, keeping every constant. A prior that visibly does not integrate
+#' to 1 is corrected or refused.
 #'
-#' @param model A [GCM()], the path of a Stan program, Stan code, a `brmsfit`, or a `stanfit`. A fit stands
-#'   for its code, which is compiled by CmdStan and sampled again.
-#' @param data For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a `stanfit`
-#'   needs it too, as it does not keep its own. A `brmsfit` needs none.
-#' @param method `"bridge"`, `"warp3"`, `"emcee"`, `"importance"`, `"grid"`, `"nested"` or `"smc"`.
+#' @param model A [Model()], [GCM()] or [StanModel()]; the path of a Stan program, Stan code, a `brmsfit`, or
+#'   a `stanfit`. A fit stands for its code, which is compiled by CmdStan and sampled again.
+#' @param data Trials for a Model and category data for a GCM, as read or as a path or data frame. For Stan, a
+#'   list or a JSON file, or a list with one for each person; a `stanfit` needs it too, as it does not keep
+#'   its own. A `brmsfit` needs none.
+#' @param method `"bridge"`, `"warp3"`, `"emcee"`, `"importance"`, `"grid"`, `"nested"` or `"smc"`. By default
+#'   `"importance"` for a Model, and `"bridge"` for the others.
 #' @param name The model's name in tables.
 #' @param tolerance,max_draws,chains The chains run until the standard error is below `tolerance`, or
 #'   `max_draws` are spent in all.

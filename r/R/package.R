@@ -11,7 +11,7 @@
 #' @section Errors:
 #' Errors from Python are plain R errors of class `cogeval_error`.
 #'
-#' @seealso [marginal_likelihood()], [GCM()], [benchmark()], [results], `vignette("cogeval")`
+#' @seealso [marginal_likelihood()], [Model()], [GCM()], [benchmark()], [results], `vignette("cogeval")`
 #' @keywords internal
 "_PACKAGE"
 

@@ -36,9 +36,9 @@ read_trials <- function(source, participant = NULL, trial = NULL, task = NULL, r
 #'
 #' @param trials Trials from [read_trials()], a path or a data frame.
 #' @param models A model, or a vector or list of models whose names are their labels. A model is a built-in
-#'   one's name, such as `"mfa"` or `"bound"`; a model in R; a data frame of predictions;
-#'   `GCM()$as_predictor()`; or a list of models, which makes a portfolio. By default, the built-in baselines
-#'   and theories that apply.
+#'   one's name, such as `"mfa"` or `"bound"`; a [Model()], whose parameters are estimated from the other
+#'   people; a model in R as below; a data frame of predictions; `GCM()$as_predictor()`; or a list of models,
+#'   which makes a portfolio. By default, the built-in baselines and theories that apply.
 #' @param protocol Which of the person's own responses a model has seen when it predicts one: the earlier ones
 #'   (`"adaption"`), none (`"prediction"`), all (`"coverage"`, in-sample) or all the others
 #'   (`"loo-coverage"`).

@@ -1,4 +1,43 @@
-# Stan programs, their data and the fits of rstan and brms, as the evidence functions take them.
+# Stan programs, their data and the fits of rstan and brms, as Python takes them.
+
+#' A Stan program that is written for one person
+#'
+#' Its data are one Stan data set, or one for each person: `list(p01 = list(...), p02 = "p02.json")`, with or
+#' without the names. Nothing is compiled until it is used.
+#'
+#' @param program The path of a Stan program, or Stan code.
+#' @param people `"separate"` for parameters for each person, or `"pooled"` for one set, whose prior counts
+#'   once.
+#' @param constants Data that belong to the model, such as a prior's scale. They replace each person's.
+#' @param ... For a Stan program's NUTS: `adapt_delta`, `max_treedepth`, `iter_warmup`, `step_size`, `metric`,
+#'   and `inits`, which is a named list, a list of those for the chains, or a number.
+#' @inheritParams marginal_likelihood
+#' @inherit Model return
+#' @family models
+#' @examples
+#' code <- "data { int N; int k; } parameters { real<lower=0, upper=1> p; } model { k ~ binomial(N, p); }"
+#' model <- StanModel(code, people = "pooled")
+#' \donttest{
+#' marginal_likelihood(model, list(ann = list(N = 10, k = 2), bob = list(N = 10, k = 4)), seed = 1)
+#' }
+#' @export
+StanModel <- function(program, people = "separate", improper = NULL, prior_data = NULL, constants = NULL,
+                      ...) {
+  delegate("StanModel",
+    program = pinned(evidence_model(program, list())), prior_data = pinned(stan_data(prior_data)),
+    constants = pinned(stan_data(by_name(constants))), .more = sampler_arguments(...)
+  )
+}
+
+# A model is made anew for each call, when the working directory may be another.
+pinned <- function(x) {
+  if (is.character(x) && length(x) == 1 && nchar(x, "bytes") < 1000 && file.exists(x)) normalizePath(x) else x
+}
+
+sampler_arguments <- function(...) {
+  if (...length() && !has_names(list(...))) fail("Give further arguments by name, each once.")
+  lapply(list(...), \(x) stan_data(by_name(x)))
+}
 
 stan_code <- function(fit) {
   as.vector(unclass(if (inherits(fit, "brmsfit")) brms::stancode(fit) else rstan::get_stancode(fit)))
@@ -28,7 +67,9 @@ evidence_model <- function(model, data) {
 }
 
 evidence_models <- function(models, data) {
-  if (!is.character(models) && !identical(class(models), "list")) models <- list(models)
+  # Several programs, unless these are the lines of one.
+  programs <- is.character(models) && (has_names(models) || all(grepl("[.]stan$|model\\s*\\{.*\\}", models)))
+  if (!programs && !identical(class(models), "list")) models <- list(models)
   labels <- lapply(models, fit_name)
   if (is.null(names(models)) && all(lengths(labels))) names(models) <- make.unique(unlist(labels))
   lapply(models, evidence_model, data)
@@ -46,6 +87,10 @@ fit_name <- function(model) {
 stan_data <- function(data) {
   if (!is.list(data) || inherits(data, c("cogeval", "data.frame"))) {
     return(data)
+  }
+  is_person <- function(x) (is.list(x) && !is.null(names(x))) || is.character(x)
+  if (length(data) && all(vapply(data, is_person, TRUE))) {
+    return(lapply(data, stan_data))
   }
   as_dict(lapply(data, stan_variable))
 }

@@ -55,10 +55,6 @@ Nosofsky (1986). Journal of Experimental Psychology: General, 115, 39-57.
 }
 \seealso{
 Other GCM functions:
-\code{\link[=fit.cogeval_object]{fit.cogeval_object()}},
-\code{\link[=model_recovery]{model_recovery()}},
-\code{\link[=read_categories]{read_categories()}},
-\code{\link[=sensitivity]{sensitivity()}},
-\code{\link[=simulate.cogeval_object]{simulate.cogeval_object()}}
+\code{\link[=read_categories]{read_categories()}}
 }
 \concept{GCM functions}

@@ -22,9 +22,9 @@ benchmark(
 \item{trials}{Trials from \code{\link[=read_trials]{read_trials()}}, a path or a data frame.}
 
 \item{models}{A model, or a vector or list of models whose names are their labels. A model is a built-in
-one's name, such as \code{"mfa"} or \code{"bound"}; a model in R; a data frame of predictions;
-\code{GCM()$as_predictor()}; or a list of models, which makes a portfolio. By default, the built-in baselines
-and theories that apply.}
+one's name, such as \code{"mfa"} or \code{"bound"}; a \code{\link[=Model]{Model()}}, whose parameters are estimated from the other
+people; a model in R as below; a data frame of predictions; \code{GCM()$as_predictor()}; or a list of models,
+which makes a portfolio. By default, the built-in baselines and theories that apply.}
 
 \item{protocol}{Which of the person's own responses a model has seen when it predicts one: the earlier ones
 (\code{"adaption"}), none (\code{"prediction"}), all (\code{"coverage"}, in-sample) or all the others

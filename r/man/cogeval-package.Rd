@@ -22,7 +22,7 @@ Errors from Python are plain R errors of class \code{cogeval_error}.
 }
 
 \seealso{
-\code{\link[=marginal_likelihood]{marginal_likelihood()}}, \code{\link[=GCM]{GCM()}}, \code{\link[=benchmark]{benchmark()}}, \link{results}, \code{vignette("cogeval")}
+\code{\link[=marginal_likelihood]{marginal_likelihood()}}, \code{\link[=Model]{Model()}}, \code{\link[=GCM]{GCM()}}, \code{\link[=benchmark]{benchmark()}}, \link{results}, \code{vignette("cogeval")}
 }
 \author{
 \strong{Maintainer}: The cogeval authors \email{cogeval@example.invalid}

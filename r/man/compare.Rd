@@ -25,8 +25,9 @@ compare(
 \item{models}{A named list. Each element is a model as in \code{\link[=marginal_likelihood]{marginal_likelihood()}}, or \code{list(model, data)}
 for one with data of its own. For \code{compare()}, all may instead be finished marginal likelihoods.}
 
-\item{data}{For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a \code{stanfit}
-needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
+\item{data}{Trials for a Model and category data for a GCM, as read or as a path or data frame. For Stan, a
+list or a JSON file, or a list with one for each person; a \code{stanfit} needs it too, as it does not keep
+its own. A \code{brmsfit} needs none.}
 
 \item{prior_probabilities}{Positive weights, by name or in order. Equal by default.}
 
@@ -34,7 +35,8 @@ needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
 
 \item{same_data}{Vouches for observations that the programs only code differently.}
 
-\item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"}, \code{"nested"} or \code{"smc"}.}
+\item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"}, \code{"nested"} or \code{"smc"}. By default
+\code{"importance"} for a Model, and \code{"bridge"} for the others.}
 
 \item{tolerance, max_draws, chains}{The chains run until the standard error is below \code{tolerance}, or
 \code{max_draws} are spent in all.}

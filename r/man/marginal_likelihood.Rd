@@ -21,13 +21,15 @@ marginal_likelihood(
 )
 }
 \arguments{
-\item{model}{A \code{\link[=GCM]{GCM()}}, the path of a Stan program, Stan code, a \code{brmsfit}, or a \code{stanfit}. A fit stands
-for its code, which is compiled by CmdStan and sampled again.}
+\item{model}{A \code{\link[=Model]{Model()}}, \code{\link[=GCM]{GCM()}} or \code{\link[=StanModel]{StanModel()}}; the path of a Stan program, Stan code, a \code{brmsfit}, or
+a \code{stanfit}. A fit stands for its code, which is compiled by CmdStan and sampled again.}
 
-\item{data}{For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a \code{stanfit}
-needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
+\item{data}{Trials for a Model and category data for a GCM, as read or as a path or data frame. For Stan, a
+list or a JSON file, or a list with one for each person; a \code{stanfit} needs it too, as it does not keep
+its own. A \code{brmsfit} needs none.}
 
-\item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"}, \code{"nested"} or \code{"smc"}.}
+\item{method}{\code{"bridge"}, \code{"warp3"}, \code{"emcee"}, \code{"importance"}, \code{"grid"}, \code{"nested"} or \code{"smc"}. By default
+\code{"importance"} for a Model, and \code{"bridge"} for the others.}
 
 \item{name}{The model's name in tables.}
 
@@ -52,8 +54,8 @@ workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{se
 A \link[=results]{result} with \code{log_ml}, its standard \code{error}, and a \code{status}, \code{"ok"} or \code{"unreliable"}.
 }
 \description{
-Samples with Stan and integrates by bridge sampling, keeping every constant. A prior that visibly does not
-integrate to 1 is corrected or refused.
+Integrates the likelihood over the prior, keeping every constant. A prior that visibly does not integrate
+to 1 is corrected or refused.
 }
 \examples{
 marginal_likelihood(GCM(), nosofsky1989("size"), method = "grid")

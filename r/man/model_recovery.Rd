@@ -9,6 +9,8 @@ model_recovery(
   design,
   trials = NULL,
   participants = NULL,
+  parameters = NULL,
+  environment = NULL,
   simulations = 100,
   method = NULL,
   seed = NULL,
@@ -17,20 +19,27 @@ model_recovery(
 )
 }
 \arguments{
-\item{models}{A named list of two or more \code{\link[=GCM]{GCM()}}s, equally probable beforehand.}
+\item{models}{A named list of two or more models, equally probable beforehand.}
 
-\item{design}{The stimuli and their training, as category data, a path or a data frame. It needs no
-responses.}
+\item{design}{Data as the model takes them, whose responses are absent or ignored.}
 
-\item{trials}{How often each person sees each stimulus: one number, or one for each. By default as in
-\code{design}.}
+\item{trials}{For a GCM, how often each person sees each stimulus: one number, or one for each. By default
+as in \code{design}.}
 
 \item{participants}{People in each condition. By default those of \code{design}.}
 
+\item{parameters}{As in \link[=simulate.cogeval_object]{simulate()}, for each model that has those parameters; or
+a list of such lists or fits, named by model.}
+
+\item{environment}{For a \code{\link[=Model]{Model()}}, a function of \code{trial} (with \code{trial$chosen}) that returns an outcome for
+each row, or a named list of outcome columns. R's random numbers, such as \code{\link[=rnorm]{rnorm()}}, follow from \code{seed}.
+If it also lists \code{rng}, it gets NumPy's generator, whose draws are the same as in Python. Without it,
+outcomes come from the design's columns \verb{outcome_<option>}.}
+
 \item{simulations}{Experiments under each model.}
 
-\item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid up to three parameters, and the bridge
-beyond.}
+\item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid for small GCMs, and otherwise each model's
+own.}
 
 \item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
 workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
@@ -51,11 +60,10 @@ rivals <- list(exemplar = GCM(), prototype = GCM(prototype = TRUE))
 model_recovery(rivals, nosofsky1989("criss-cross"), trials = 20, simulations = 3, seed = 1)
 }
 \seealso{
-Other GCM functions:
-\code{\link[=GCM]{GCM()}},
+Other workflow:
 \code{\link[=fit.cogeval_object]{fit.cogeval_object()}},
-\code{\link[=read_categories]{read_categories()}},
+\code{\link[=parameter_recovery]{parameter_recovery()}},
 \code{\link[=sensitivity]{sensitivity()}},
 \code{\link[=simulate.cogeval_object]{simulate.cogeval_object()}}
 }
-\concept{GCM functions}
+\concept{workflow}

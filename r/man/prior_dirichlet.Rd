@@ -20,8 +20,8 @@ data.}
 A prior.
 }
 \description{
-For \code{attention} and \code{bias} in \code{\link[=GCM]{GCM()}}. \code{prior_ordered()} is a Dirichlet prior confined to weights in a
-given order, and normalised there.
+For \code{attention} and \code{bias} in \code{\link[=GCM]{GCM()}}, or in a \code{\link[=Model]{Model()}} with an \code{alpha} for each weight. \code{prior_ordered()}
+is a Dirichlet prior confined to weights in a given order, and normalised there.
 }
 \examples{
 prior_dirichlet(c(4, 1, 1))

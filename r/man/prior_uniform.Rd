@@ -2,6 +2,8 @@
 % Please edit documentation in R/priors.R
 \name{prior_uniform}
 \alias{prior_uniform}
+\alias{prior_normal}
+\alias{prior_cauchy}
 \alias{prior_gamma}
 \alias{prior_lognormal}
 \alias{prior_beta}
@@ -9,6 +11,10 @@
 \title{Priors on one number}
 \usage{
 prior_uniform(lower = 0, upper = 1)
+
+prior_normal(mu = 0, sigma = 1, lower = NULL, upper = NULL)
+
+prior_cauchy(location = 0, scale = 1, lower = NULL, upper = NULL)
 
 prior_gamma(shape, rate)
 
@@ -19,11 +25,13 @@ prior_beta(a, b)
 prior_tabulated(values, densities)
 }
 \arguments{
-\item{lower, upper}{The lowest and the highest value.}
+\item{lower, upper}{The lowest and the highest value. A normal or Cauchy prior is truncated there.}
+
+\item{mu, sigma}{The mean and standard deviation; for \code{prior_lognormal()}, of the logarithm.}
+
+\item{location, scale}{The Cauchy distribution's median, and how far from it half of its mass lies.}
 
 \item{shape, rate}{The gamma distribution's parameters; its mean is \code{shape / rate}.}
-
-\item{mu, sigma}{The mean and standard deviation of the logarithm.}
 
 \item{a, b}{The beta distribution's parameters; its mean is \code{a / (a + b)}.}
 
@@ -35,13 +43,14 @@ prior_tabulated(values, densities)
 A prior.
 }
 \description{
-Proper distributions for any parameter of \code{\link[=GCM]{GCM()}}. With two dimensions, such a prior on \code{attention} is a
-prior on the first one's weight.
+Proper distributions for any parameter of a \code{\link[=Model]{Model()}} or \code{\link[=GCM]{GCM()}}. With two dimensions, such a prior on a
+GCM's \code{attention} is a prior on the first one's weight.
 }
 \examples{
 GCM(c = prior_gamma(2, 1), attention = prior_beta(8, 2))
 prior_uniform(0, 5)
 prior_lognormal(0, 0.5)
+prior_normal(0, 1, lower = 0)
 prior_tabulated(c(0, 0.8, 1), c(0, 7, 0))
 }
 \seealso{

@@ -50,10 +50,6 @@ read_categories(counts, dimensions = "size")
 }
 \seealso{
 Other GCM functions:
-\code{\link[=GCM]{GCM()}},
-\code{\link[=fit.cogeval_object]{fit.cogeval_object()}},
-\code{\link[=model_recovery]{model_recovery()}},
-\code{\link[=sensitivity]{sensitivity()}},
-\code{\link[=simulate.cogeval_object]{simulate.cogeval_object()}}
+\code{\link[=GCM]{GCM()}}
 }
 \concept{GCM functions}

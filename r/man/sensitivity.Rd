@@ -16,18 +16,20 @@ sensitivity(
 )
 }
 \arguments{
-\item{models}{A named list of two or more \code{\link[=GCM]{GCM()}}s; the first is the baseline.}
+\item{models}{A named list of two or more models as in \code{\link[=marginal_likelihood]{marginal_likelihood()}}; the first is the baseline.}
 
-\item{data}{Category data, a path or a data frame.}
+\item{data}{Trials for a Model and category data for a GCM, as read or as a path or data frame. For Stan, a
+list or a JSON file, or a list with one for each person; a \code{stanfit} needs it too, as it does not keep
+its own. A \code{brmsfit} needs none.}
 
-\item{setting}{An argument of the models or of their priors, with dots between:
-\code{"attention.presentations"}, \code{"c.upper"}, \code{"gamma"}. It changes in every model that has it, or in one
-that is named first: \code{"GCM_opt.c"}.}
+\item{setting}{An argument of the models or of their priors, with dots between: \code{"rate"}, \code{"beta.sigma"},
+\code{"attention.presentations"}; or a number in a Stan program's data. It changes in every model that has it,
+or in one that is named first: \code{"Learner.rate"}.}
 
 \item{values}{A vector of numbers, or a list of priors.}
 
-\item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid up to three parameters, and the bridge
-beyond.}
+\item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid for small GCMs, and otherwise each model's
+own.}
 
 \item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
 workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
@@ -47,11 +49,10 @@ models <- list(GCM = GCM(), GCM_opt = GCM(attention = OptimalAttention(10)))
 sensitivity(models, nosofsky1989("size"), "attention.presentations", c(1, 10, 100))
 }
 \seealso{
-Other GCM functions:
-\code{\link[=GCM]{GCM()}},
+Other workflow:
 \code{\link[=fit.cogeval_object]{fit.cogeval_object()}},
 \code{\link[=model_recovery]{model_recovery()}},
-\code{\link[=read_categories]{read_categories()}},
+\code{\link[=parameter_recovery]{parameter_recovery()}},
 \code{\link[=simulate.cogeval_object]{simulate.cogeval_object()}}
 }
-\concept{GCM functions}
+\concept{workflow}

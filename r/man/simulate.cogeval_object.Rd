@@ -2,7 +2,8 @@
 % Please edit documentation in R/design.R
 \name{simulate.cogeval_object}
 \alias{simulate.cogeval_object}
-\title{Simulate category data from a GCM}
+\alias{simulate.character}
+\title{Simulate data from a model}
 \usage{
 \method{simulate}{cogeval_object}(
   object,
@@ -10,28 +11,49 @@
   design = ..1,
   trials = NULL,
   participants = NULL,
+  parameters = NULL,
+  environment = NULL,
+  seed = NULL,
+  model = object
+)
+
+\method{simulate}{character}(
+  object,
+  ...,
+  design = ..1,
+  trials = NULL,
+  participants = NULL,
+  parameters = NULL,
+  environment = NULL,
   seed = NULL,
   model = object
 )
 }
 \arguments{
-\item{object, model}{A \code{\link[=GCM]{GCM()}}.}
+\item{object, model}{A \code{\link[=Model]{Model()}}, \code{\link[=GCM]{GCM()}}, \code{\link[=StanModel]{StanModel()}} or Stan program.}
 
 \item{...}{The \code{design}, since the generic's second argument has another meaning.}
 
-\item{design}{The stimuli and their training, as category data, a path or a data frame. It needs no
-responses.}
+\item{design}{Data as the model takes them, whose responses are absent or ignored.}
 
-\item{trials}{How often each person sees each stimulus: one number, or one for each. By default as in
-\code{design}.}
+\item{trials}{For a GCM, how often each person sees each stimulus: one number, or one for each. By default
+as in \code{design}.}
 
 \item{participants}{People in each condition. By default those of \code{design}.}
+
+\item{parameters}{True values by name, each one number or one for each person; the others come from their
+priors. Or a result of \link[=fit.cogeval_object]{fit()} to draw them all from.}
+
+\item{environment}{For a \code{\link[=Model]{Model()}}, a function of \code{trial} (with \code{trial$chosen}) that returns an outcome for
+each row, or a named list of outcome columns. R's random numbers, such as \code{\link[=rnorm]{rnorm()}}, follow from \code{seed}.
+If it also lists \code{rng}, it gets NumPy's generator, whose draws are the same as in Python. Without it,
+outcomes come from the design's columns \verb{outcome_<option>}.}
 
 \item{seed}{A whole number. The same seed gives the same result in R and Python, with any number of
 workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} works too; the result records it.}
 }
 \value{
-Category data labelled as simulated, with the parameters behind them in the table
+Data for any function, labelled as simulated, with the values behind them in the table
 \code{true_parameters}.
 }
 \description{
@@ -41,11 +63,10 @@ Category data labelled as simulated, with the parameters behind them in the tabl
 simulate(GCM(), nosofsky1989("size"), trials = 4, participants = 10, seed = 1)
 }
 \seealso{
-Other GCM functions:
-\code{\link[=GCM]{GCM()}},
+Other workflow:
 \code{\link[=fit.cogeval_object]{fit.cogeval_object()}},
 \code{\link[=model_recovery]{model_recovery()}},
-\code{\link[=read_categories]{read_categories()}},
+\code{\link[=parameter_recovery]{parameter_recovery()}},
 \code{\link[=sensitivity]{sensitivity()}}
 }
-\concept{GCM functions}
+\concept{workflow}

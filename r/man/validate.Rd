@@ -23,8 +23,9 @@ validate(
 \item{models}{A named list. Each element is a model as in \code{\link[=marginal_likelihood]{marginal_likelihood()}}, or \code{list(model, data)}
 for one with data of its own. For \code{compare()}, all may instead be finished marginal likelihoods.}
 
-\item{data}{For a GCM, category data, a path or a data frame. For Stan, a list or a JSON file; a \code{stanfit}
-needs it too, as it does not keep its own. A \code{brmsfit} needs none.}
+\item{data}{Trials for a Model and category data for a GCM, as read or as a path or data frame. For Stan, a
+list or a JSON file, or a list with one for each person; a \code{stanfit} needs it too, as it does not keep
+its own. A \code{brmsfit} needs none.}
 
 \item{methods}{Which of the methods of \code{\link[=marginal_likelihood]{marginal_likelihood()}} to use; all that apply by default.}
 

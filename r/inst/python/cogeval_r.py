@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from cogeval_functions import RFunction
 
 import cogeval
 from cogeval.api.output import result_class
@@ -65,6 +66,8 @@ def pack(value: Any) -> Any:
         return {str(name): pack(item) for name, item in value.items()}
     if type(value) in (list, tuple):
         return [pack(item) for item in value]
+    if isinstance(value, RFunction):
+        return {TAG: "function", "box": value.box}
     if isinstance(value, Path):
         return str(value)
     if type(value).__module__.startswith("cogeval."):

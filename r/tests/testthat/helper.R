@@ -20,3 +20,22 @@ python <- function(code) {
   reticulate::py_run_string("import cogeval as ce")
   reticulate::py_eval(code)
 }
+
+# A delta-rule learner, with any of its arguments replaced.
+learner <- function(predict = choose, adapt = learn, rate = prior_beta(2, 2), beta = prior_lognormal(-1, 1),
+                    ...) {
+  Model(list(rate = rate, beta = beta), predict, adapt, restart = "block", ...)
+}
+choose <- function(state, trial, beta) softmax(beta * state, trial$offered)
+learn <- function(state, trial, rate) state + rate * trial$chosen * (trial$outcome - state)
+
+# Blocks of choices between two arms, of which the second pays more.
+bandit <- function(people = 2, blocks = 3, trials = 5) {
+  frame <- expand.grid(trial = seq_len(blocks * trials), participant = seq_len(people))
+  row <- seq_len(nrow(frame))
+  right <- row %% 3 > 0
+  cbind(frame,
+    block = (frame$trial - 1) %/% trials, task = c("x", "é")[1 + row %% 2],
+    response = c("left", "right")[1 + right], outcome = round(2 * right + 3 * sin(row))
+  )
+}

@@ -12,9 +12,11 @@ test_that("every public function has the Python name, arguments and defaults", {
   inspect <- reticulate::import("inspect")
   for (name in names(functions)) {
     parameters <- reticulate::import_builtins()$dict(inspect$signature(functions[[name]])$parameters)
+    parameters <- Filter(\(parameter) !startsWith(reticulate::py_str(parameter), "**"), parameters)
     ours <- as.list(formals(if (name %in% names(methods)) getS3method(name, methods[name]) else get(name)))
+    ours$... <- NULL
     if (name %in% names(methods)) {
-      ours <- ours[c(names(parameters)[1], setdiff(names(ours)[-1], c("...", names(parameters)[1])))]
+      ours <- ours[c(names(parameters)[1], setdiff(names(ours)[-1], names(parameters)[1]))]
     }
     expect_identical(names(ours), if (length(parameters)) names(parameters), label = name)
     defaults <- Filter(Negate(reticulate::is_py_object), lapply(parameters, `[[`, "default"))
@@ -61,7 +63,7 @@ test_that("methods take Python's argument names, and refuse unknown ones", {
   )
   expect_identical(c(A = GCM(), list(B = GCM(r = 1)), "mfa"), list(A = GCM(), B = GCM(r = 1), "mfa"))
   expect_error(fit(GCM()), "argument data is missing")
-  expect_error(fit(GCM(), data, metod = "mle"), "no argument metod")
+  expect_error(fit(GCM(), data, metod = "mle"), "`metod` is no argument|no argument `metod`")
   expect_error(simulate(GCM(), data, nsim = 3), "by name")
 })
 
