@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogeval.core.result import Result
 from cogeval.output import numbers, text
-from cogeval.output.frames import KEYS, compared, groups
+from cogeval.output.frames import KEYS, compared, groups, unreliable
 from cogeval.output.tables import rounded
 from cogeval.output.text import Span, Text
 
@@ -115,7 +115,7 @@ def _parameter_recovery(frame: pd.DataFrame) -> str:
     def each(column: str) -> str:
         known = frame.dropna(subset=column)
         parts = [
-            (rows[column].iloc[0], rows[f"{column}_error"].iloc[0], name)
+            (rows[column].iloc[0], rows[f"{column}_error"].iloc[0], name + "†" * int(unreliable(rows).any()))
             for name, rows in groups(known, (*KEYS, "level", "parameter"), always="parameter")
         ]
         many = len(parts) > MAX_LISTED

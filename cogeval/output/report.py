@@ -74,7 +74,8 @@ def _spelled(value: Any, between: str = ", ") -> str:
     if not isinstance(value, dict):
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if value.keys() != {"type", "arguments"}:
-        return between.join(f"{key} = {_spelled(x)}" for key, x in value.items() if x is not None)
+        sign = ": " if between == "\n" else "="
+        return between.join(f"{key}{sign}{_spelled(x)}" for key, x in value.items() if x is not None)
     arguments = _spelled(value["arguments"], between)
     return f"{value['type']}\n{arguments}" if between == "\n" else f"{value['type']}({arguments})"
 
@@ -107,7 +108,10 @@ def _model_notes(frames: Frames) -> dict[str, list[str]]:
 
 
 def _methods(result: Result) -> tuple[str, list[text.Text]]:
-    """The sentences of data/methods.json that apply to `result`, and the references that they cite."""
+    """The sentences of data/methods.json that apply to `result`, and the references that they cite.
+
+    A sentence applies if the result has all the facts, separated by spaces, of any entry of its `when`.
+    """
     known = json.loads((shipped("data") / "methods.json").read_text(encoding="utf-8"))
     settings = result.run["settings"]
     facts = {f"software={name}" for name in software(result)} | {f"intervals={settings.get('intervals')}"}

@@ -151,8 +151,9 @@ write_figures <- function(export, declared, folder) {
     }
     figure <- FIGURES[[name]](frame) + style
     if (!nrow(figure$data)) next
+    simulated <- any(grepl("^simulated", frame[["dataset"]]), grepl("recovery$", names(export$frames)))
     cautions <- c(
-      if (any(grepl("^simulated", frame[["dataset"]]))) "Simulated data.",
+      if (simulated) "Simulated data.",
       if ("TRUE" %in% frame[["in_sample"]]) "In-sample: fits, not predictions.",
       if (name == "ranks" && !is.null(export$run$settings[["parameters"]])) "Ranks need not be uniform."
     )

@@ -102,6 +102,7 @@ parameters_figure <- function(frame) {
 
 # Proportions of responses come with their number of trials; other observations have any scale.
 predictions_figure <- function(frame) {
+  frame$observed[is.na(frame$estimate)] <- NA # such rows are left out
   response <- either(frame[["category"]], either(frame[["response"]], ""))
   if (length(unique(response)) > length(COLOURS) || anyNA(response)) response <- ""
   points <- estimates(frame, "observed",
@@ -116,8 +117,13 @@ predictions_figure <- function(frame) {
     return(figure)
   }
   # Single choices are all 0 or 1, and only their means show a misfit.
+  bin_means <- function(shown) {
+    tenths <- \(x) ceiling(10 * rank(x) / length(x))
+    shown$bin <- stats::ave(shown$x, shown$panel, FUN = tenths)
+    stats::aggregate(cbind(x, y) ~ panel + bin, shown, mean)
+  }
   figure +
-    stat_summary_bin(fun = mean, bins = 10, geom = "point", colour = "black", shape = 15, na.rm = TRUE) +
+    geom_point(data = bin_means, colour = "black", shape = 15) +
     labs(subtitle = "Squares: means of similar predictions")
 }
 

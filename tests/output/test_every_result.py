@@ -20,6 +20,7 @@ from cogeval.output import figures, tables, text
 from cogeval.output.csv_files import column_type
 from cogeval.output.findings import finding
 from cogeval.output.folder import write_folder
+from tests.stan import normal_mean
 
 VERSION_1 = Path(__file__).parent / "version_1"  # the attention study; never write it again
 ODD, FORMULA = "_a & 50% <b> $x^$", "=1+1"
@@ -105,6 +106,14 @@ MAKERS = {
     "simulated_trials": choices,
     "fit:Model": lambda: ce.fit(learners(), choices(), draws=100, chains=2, **RUN),
     "mle:Model": lambda: ce.fit(learners(), choices(), method="mle", starts=2, **RUN),
+    "stan_data": lambda: ce.simulate(normal_mean.PERSON, normal_mean.people(), seed=1),
+    "fit:Stan": lambda: ce.fit(
+        dict.fromkeys([ODD, FORMULA], ce.StanModel(normal_mean.PERSON)),
+        normal_mean.people(),
+        draws=100,
+        **RUN,
+    ),
+    "mle:Stan": lambda: ce.fit(normal_mean.PERSON, normal_mean.one([0.3, 1.1]), method="mle", **RUN),
     "sensitivity": lambda: ce.sensitivity(rivals(), design(), "gamma", [0.1, 1, 3], **RUN),
     "recovery": lambda: ce.model_recovery(rivals(), design(), trials=5, simulations=4, **RUN),
     "parameter_recovery": lambda: ce.parameter_recovery(
@@ -182,7 +191,9 @@ def test_the_report_is_complete_and_self_contained(kind, tmp_path):
     for image in page.iter("img"):
         svg = lxml.etree.fromstring(base64.b64decode(image.get("src").partition(",")[2]))
         assert all(link.startswith(("#", "data:")) for link in svg.xpath("//@*[local-name() = 'href']"))
-    assert bool(page.find_class("reference")) == (kind not in ("categories", "simulated_trials", "curves"))
+    assert bool(page.find_class("reference")) == (
+        kind not in ("categories", "simulated_trials", "stan_data", "curves")
+    )
 
 
 def test_every_figure_and_nearly_every_table_is_tested_here():
@@ -223,6 +234,9 @@ def test_a_report_names_only_what_ran_and_shows_source_as_text(tmp_path):
         said = page.text_content()
         assert not re.search("GCM|context model|Wald|Stan|[Bb]ridge", said), kind
         assert ("profile-likelihood" in said) == (kind == "mle:Model")
+    said = read_report(made("fit:Stan"), tmp_path).text_content()
+    assert "CmdStan" in said
+    assert not re.search("GCM|context model|Wald|[Bb]ridge", said)
 
 
 def test_intervals_of_an_older_export_are_still_wald_intervals(tmp_path):

@@ -149,6 +149,6 @@ def test_the_table_and_finding_of_recovery_give_each_value_with_its_error():
     result = Result({"parameter_recovery": pd.DataFrame([row | OK | {"status": "unreliable"}])}, {})
     assert " ".join(cells(result)) == "rate .73† .07 \N{MINUS SIGN}0.02† 0.02 0.15† 0.01 .90† .04"
     assert text.as_string(finding(result)) == (
-        "On simulated data, the correlation of estimates with true values is .73 (SE .07) for rate; "
-        "the coverage of the 95% intervals is .90 (SE .04) for rate."
+        "On simulated data, the correlation of estimates with true values is .73 (SE .07) for rate†; "
+        "the coverage of the 95% intervals is .90 (SE .04) for rate†."
     )

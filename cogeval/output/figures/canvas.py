@@ -101,7 +101,8 @@ class Figure(matplotlib.figure.Figure):
         """Put on the figure itself what must not be lost when it is copied without its caption."""
         frame = frames[source]
         notices = list(dict.fromkeys(self.notices))
-        if "dataset" in frame and any("simulated" in str(name).lower() for name in frame["dataset"].unique()):
+        named = any("simulated" in str(name).lower() for name in set(frame.get("dataset", ())))
+        if named or "recovered" in frames or "simulations" in frames:
             notices.insert(0, "Simulated data.")
         if "in_sample" in frame and frame["in_sample"].any():
             notices.append("In-sample: fits, not predictions.")

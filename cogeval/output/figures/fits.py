@@ -20,16 +20,17 @@ _FITS = ("dataset", "condition", "model")
 
 def predictions(frames: Frames) -> Figure:
     """Observed against predicted proportions, or values of each observed variable."""
-    frame = compared(frames["predictions"])
+    frame = frames["predictions"]
     figure, cells = canvas.panels(groups(frame, (*_FITS, "variable"), always="variable"), aspect=0.95)
     handles: dict[str, Line2D] = {}
-    for axes, rows in cells:
+    for axes, part in cells:
+        rows = compared(part)
         trials = rows.get("n", pd.Series(np.nan, rows.index)).astype(float)
         if trials.notna().all():
             scale = scales.Scale(-0.04, 1.04)
             marks.unit_square(axes)
         else:
-            scale = scales.fitting(rows[["observed", "estimate"]], rows[["conf_low", "conf_high"]])
+            scale = scales.fitting(rows[["observed", "estimate", "conf_low", "conf_high"]])
             for axis in (axes.xaxis, axes.yaxis):
                 scale.apply(axis, 4 if cells[1:] else 6)
         marks.against(axes, rows["estimate"], rows, "observed", scale)
@@ -147,17 +148,20 @@ def _by_parameter(frame: pd.DataFrame, x: str) -> Figure:
             if not len(own := own[own.index.isin(rows.index)]):
                 continue
             shift = (index - (len(series) - 1) / 2) / len(series)
-            y = (own["estimate"].rank(method="first") - 0.5 + shift) / len(own) if crowded else own["row"]
-            y = y if crowded else y + 0.7 * shift
-            handles[name] = marks.scaled_dots(axes, y, own, index, scale, 1.8 if crowded else 3.5)
+            y, size = own["row"] + 0.7 * shift, 3.5
+            if crowded and len(own) > 1:
+                y, size = (own["estimate"].rank(method="first") - 0.5 + shift) / len(own), 1.8
+            elif crowded:  # a group stands above its people
+                y = pd.Series(1.15 + 0.2 * shift)
+            handles[name] = marks.scaled_dots(axes, y, own, index, scale, size)
         first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
         if crowded:
-            axes.set(yticks=[], ylim=(-0.02, 1.02))
+            axes.set(yticks=[], ymargin=0.04)
         else:
             marks.name_rows(axes, names if first else [""] * len(names), width=18)
         scale.apply(axes.xaxis, 3 if cells[1:] else 5)
-    height = min(2.2, 0.025 * len(owners) * len(series) + 0.3) if crowded else marks.rows_height(names)
-    height *= 1 if crowded else 0.5 + 0.4 * len(series)
+    height = marks.rows_height(names) * (0.5 + 0.4 * len(series))
+    height = min(2.2, 0.3 + 0.025 * max(len(rows) for _, rows in cells)) if crowded else height
     titles = 0.13 * max(axes.get_title().count("\n") for axes, _ in cells)
     grid_rows = cells[0][0].get_gridspec().nrows  # type: ignore[union-attr]
     figure.set_figheight(0.3 + grid_rows * (0.58 + titles + height))

@@ -31,7 +31,10 @@ class Scale(NamedTuple):
             axis.set_minor_locator(NullLocator())
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", MINUS)))
         else:
-            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], min_n_ticks=min(3, ticks - 1)))
+            size = max(abs(self.low), abs(self.high))
+            if max(size, 1) > 20 * (self.high - self.low) or size > 1e4:  # long labels
+                ticks = max(2, ticks - 2)
+            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], min_n_ticks=2 + (ticks > 3)))
 
     def clip(self, values: Any) -> np.ndarray:
         """The values, with those beyond the axis on its ends."""
@@ -40,6 +43,7 @@ class Scale(NamedTuple):
 
 def fitting(values: Any, others: Any = ()) -> Scale:
     """A scale for all the finite `values`, and for those of the `others` that would not crowd them."""
+    arrows = np.isin([-np.inf, np.inf], others)  # an open interval needs room for its arrow
     values, others = (x[np.isfinite(x)] for x in (np.asarray(x, float).ravel() for x in (values, others)))
     values = values if len(values) else others if len(others) else np.zeros(1)
     middle = np.quantile(values, 0.5, method="lower")
@@ -48,7 +52,7 @@ def fitting(values: Any, others: Any = ()) -> Scale:
         values, others = np.log(values), np.log(others[others > 0])
     room = np.ptp(values) or abs(values[0]) or 1.0
     shown = np.append(values, others[(values.min() - room <= others) & (others <= values.max() + room)])
-    margin = 0.06 * (np.ptp(shown) or room)
-    ends = np.array([shown.min() - margin, shown.max() + margin])
+    margins = np.where(arrows, 0.2, 0.06) * (np.ptp(shown) or room)
+    ends = np.array([shown.min(), shown.max()]) + margins * [-1, 1]
     low, high = np.exp(ends) if log else ends
     return Scale(low, high, log)
