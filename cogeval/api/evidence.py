@@ -44,7 +44,7 @@ def marginal_likelihood(
         file for Stan, or one for each person.
     method
         "bridge", "warp3", "emcee", "importance", "grid", "nested" or "smc". By default "importance" for a
-        `Model`, and "bridge" for the others.
+        `Model` and for a small Stan program on several people's data, and otherwise "bridge".
     name
         The model's name in tables.
     tolerance, max_draws, chains

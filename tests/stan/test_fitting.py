@@ -171,3 +171,9 @@ def test_the_maximum_on_a_simplex():
     assert np.isnan(result.tidy("criteria")["bic"][0])
     with pytest.raises(ce.CogevalError, match=r"priors of shapes\.stan depend on `value`"):
         ce.fit(SHAPES, shapes(nested=1), method="mle")
+
+
+def test_divergences_reach_every_table():
+    result = ce.fit(PERSON, one(ALL), draws=100, iter_warmup=0, step_size=50)
+    for table in ("parameters", "checks", "loo"):
+        assert result.tidy(table)["reason"].str.contains("diverged").all()

@@ -31,7 +31,7 @@ def test_the_learner_on_real_data(data_dir):
     ]
     assert_near(ce.marginal_likelihood(LEARNER, data[:3]), [-96.3199, -58.8091, -66.4953], 1e-3)
     pooled = ce.marginal_likelihood(ce.StanModel(LEARNER, people="pooled"), data, tolerance=0.05)
-    assert_near(pooled, -3411.2359, 1e-3)
+    assert_near(pooled, -3411.2370, 1e-3)  # by a grid in NumPy
 
 
 def test_each_person_and_their_total():
