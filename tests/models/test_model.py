@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import cogeval as ce
-from cogeval.models.choice import batches
+from cogeval.models.choice.batches import Points
 from cogeval.priors import Beta, Cauchy, Dirichlet, Gamma, Mixture, Normal, Ordered, Tabulated, Uniform
+from cogeval.run.lockstep import in_lockstep
 from tests.models.learning import PRIORS, adapt, bandit, by_hand, learner, predict
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -50,7 +51,7 @@ def test_any_batching_gives_the_likelihood_of_plain_loops(seed, restart, rows_at
     runner.rows_at_once = rows_at_once
     for case, (_, own) in zip(cases, rows.groupby("participant"), strict=True):
         rate, beta = rng.random((2, rng.integers(1, 5)))
-        requests.append((case.responses.episodes, batches.as_arrays({"rate": rate, "beta": beta})))
+        requests.append((case.responses.episodes, Points.of({"rate": rate, "beta": beta})))
         expected.append(np.array([by_hand(own, *pair, restart) for pair in zip(rate, beta, strict=True)]))
         chances = runner.probabilities(*requests[-1])[case.responses.episodes.member]
         chosen = chances[np.arange(len(own)), runner.trials.response[case.responses.rows]]
@@ -256,3 +257,22 @@ assert not [name for name in sys.modules if name.startswith(("cogeval.stan", "cm
 """
     subprocess.run([sys.executable, "-c", code], check=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupted_run_resumes_with_the_same_result(tmp_path, monkeypatch):
+    rows, done = bandit(people=34, longest=3), []
+    expected = ce.marginal_likelihood(learner(), rows, workers=1).tidy()
+
+    def counted(function, items):
+        if len(done) == 1:
+            done.append("interrupted")
+            raise KeyboardInterrupt
+        done.append(len(items))
+        return in_lockstep(function, items)
+
+    monkeypatch.setattr("cogeval.workflow.running.in_lockstep", counted)
+    with pytest.raises(KeyboardInterrupt), ce.resumable(tmp_path):
+        ce.marginal_likelihood(learner(), rows, workers=1)
+    with ce.resumable(tmp_path):
+        pd.testing.assert_frame_equal(ce.marginal_likelihood(learner(), rows, workers=1).tidy(), expected)
+    assert done == [17, "interrupted", 17]

@@ -22,10 +22,11 @@ from cogeval.evidence.problem import Estimate, LogDensity, Normalisation, Proble
 from cogeval.evidence.smc import MAX_SCORE
 from cogeval.models.cases import PartCase, Prior
 from cogeval.models.choice.arguments import Arguments
-from cogeval.models.choice.batches import Runner, as_arrays
+from cogeval.models.choice.batches import Points
 from cogeval.models.choice.columns import Columns
 from cogeval.models.choice.predictive import FittedChoices
 from cogeval.models.choice.responses import Choices, conditions
+from cogeval.models.choice.runner import Runner
 from cogeval.models.interface import Applied, Case, Fitted, Nesting
 from cogeval.models.target import Target, finite
 from cogeval.prediction.trials import Trials
@@ -70,7 +71,7 @@ class ChoiceCase(PartCase):
     def fitted(self, owner: int, values: pd.DataFrame) -> Fitted:
         columns = self.prior.parts[0].columns
         arrays = {name: values[list(own)].to_numpy(float).T for name, own in columns.items()}
-        return FittedChoices(cast(Choices, self.members[owner]), arrays | {None: np.empty((0, len(values)))})
+        return FittedChoices(cast(Choices, self.members[owner]), Points(len(values), arrays))
 
     def nesting(self, simpler: Case) -> Nesting | None:
         if (
@@ -154,8 +155,8 @@ def _watched(target: Target) -> Iterator[LogDensity]:
         heights = raw(path) + log_prior(path)
         first = int(np.isnan(heights).argmax())
         if first and heights[first - 1] > top - NEGLIGIBLE - target.size / 2:
-            responses.runner.explain(
-                responses.episodes, as_arrays(part.values(part.from_scores(path[[first]])[0]))
+            responses.runner.refuse(
+                responses.episodes, Points.of(part.values(part.from_scores(path[[first]])[0]))
             )
 
 

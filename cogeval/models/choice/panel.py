@@ -4,9 +4,10 @@ import numpy as np
 
 from cogeval.evidence.problem import NotApplicableError
 from cogeval.models.choice.arguments import Arguments
-from cogeval.models.choice.batches import Runner, as_arrays
+from cogeval.models.choice.batches import Points
 from cogeval.models.choice.columns import Columns
 from cogeval.models.choice.responses import Choices
+from cogeval.models.choice.runner import Runner
 from cogeval.models.panel import Panel
 from cogeval.models.parts import Values
 from cogeval.prediction.model import Job
@@ -34,12 +35,12 @@ class ChoicePanel(Panel):
         return Choices(self.runner, np.flatnonzero(people[self.runner.trials.person]), {})
 
     def log_likelihoods(self, values: Values, people: np.ndarray) -> np.ndarray:
-        arrays = as_arrays(values)
-        found = self.runner.log_likelihoods([(self.episodes[k], arrays) for k in np.flatnonzero(people)])
-        return np.reshape(found, (-1, arrays[None].shape[1]))
+        points = Points.of(values)
+        found = self.runner.log_likelihoods([(self.episodes[k], points) for k in np.flatnonzero(people)])
+        return np.reshape(found, (-1, points.count))
 
     def probabilities(self, values: Values, count: int, person: int) -> tuple[np.ndarray, np.ndarray]:
         own = self.episodes[person]
         return self.runner.probabilities(
-            own, as_arrays(values, count), learns=self.sees_responses
+            own, Points.of(values, count), learns=self.sees_responses
         ), own.member

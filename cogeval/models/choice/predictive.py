@@ -10,7 +10,7 @@ from scipy.special import xlogy
 
 from cogeval.core.frames import Tables
 from cogeval.evidence.problem import NotApplicableError
-from cogeval.models.choice.functions import Arrays
+from cogeval.models.choice.batches import Points
 from cogeval.models.choice.responses import Choices
 from cogeval.models.interface import INTERVAL, REPLICATIONS, Fitted, Pointwise
 
@@ -21,7 +21,7 @@ MAX_CELLS = 100_000_000  # that are kept, for all draws
 @dataclass(frozen=True, eq=False)
 class FittedChoices(Fitted):
     responses: Choices
-    values: Arrays
+    points: Points
 
     def _probabilities(self, draws: np.ndarray) -> Iterator[np.ndarray]:
         """The episodes' trials x options x some of these draws."""
@@ -29,7 +29,7 @@ class FittedChoices(Fitted):
         cells = episodes.lengths.sum() * len(runner.trials.options)
         for some in np.array_split(draws, min(len(draws), 1 + cells * len(draws) // CELLS)):
             distinct, place = np.unique(some, return_inverse=True)
-            found = runner.probabilities(episodes, {name: x[:, distinct] for name, x in self.values.items()})
+            found = runner.probabilities(episodes, self.points[distinct])
             yield found if len(distinct) == len(some) else found[..., place]
 
     def replicate(self, rng: np.random.Generator) -> Tables:
@@ -38,9 +38,9 @@ class FittedChoices(Fitted):
         tasks, task = np.unique(trials.task[at], return_inverse=True)
         by_task, options = _summing(task), len(trials.options)
         count = int(np.clip(MAX_CELLS // (4 * len(tasks) * options), 100, REPLICATIONS))
-        follows = np.flatnonzero(~runner.fresh[at] & runner.learns)
+        follows = np.flatnonzero(~runner.fresh[at])
         expected, replicated, repeats = [], [], []
-        for chances in self._probabilities(np.linspace(0, self.values[None].shape[1] - 1, count).astype(int)):
+        for chances in self._probabilities(np.linspace(0, self.points.count - 1, count).astype(int)):
             drawn = drawn_counts(chances, times, rng)
             expected.append(by_task @ (chances * times[:, None, None]).reshape(len(at), -1))
             replicated.append(by_task @ drawn.reshape(len(at), -1))
@@ -79,7 +79,7 @@ class FittedChoices(Fitted):
 
     def pointwise(self, unit: str) -> Pointwise:
         runner, episodes, rows = self.responses.runner, self.responses.episodes, self.responses.rows
-        draws, at = np.arange(self.values[None].shape[1]), episodes.trials
+        draws, at = np.arange(self.points.count), episodes.trials
         summing = sparse.eye_array(len(at), format="csr")
         if unit != "trial":
             known = unit in (*runner.columns.before, *runner.columns.after)

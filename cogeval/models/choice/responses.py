@@ -9,8 +9,9 @@ import numpy as np
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash
 from cogeval.evidence.observations import Observations
-from cogeval.models.choice.batches import Episodes, Runner, as_arrays
+from cogeval.models.choice.batches import Episodes, Points
 from cogeval.models.choice.columns import Columns
+from cogeval.models.choice.runner import Runner
 from cogeval.models.interface import Labels
 from cogeval.models.parts import Values
 from cogeval.models.target import Responses
@@ -67,7 +68,7 @@ class Choices(Responses):
         ]
 
     def log_likelihood(self, values: Values) -> np.ndarray:
-        return merged(self.runner.log_likelihoods, (self.episodes, as_arrays(values)))
+        return merged(self.runner.log_likelihoods, (self.episodes, Points.of(values)))
 
 
 def conditions(columns: Columns, fresh: np.ndarray | None) -> list[tuple[Labels, np.ndarray]]:

@@ -14,11 +14,12 @@ from cogeval.core.frames import Tables
 from cogeval.core.result import Result
 from cogeval.models.cases import PartExperiment
 from cogeval.models.choice.arguments import Arguments
-from cogeval.models.choice.batches import ROWS, complaint, predicted
+from cogeval.models.choice.batches import ROWS
 from cogeval.models.choice.columns import Columns, Rows, read_only
 from cogeval.models.choice.functions import Arrays, Function
 from cogeval.models.choice.predictive import drawn_counts
 from cogeval.models.choice.responses import conditions
+from cogeval.models.choice.steps import predicted
 from cogeval.models.interface import Group, Schedule
 from cogeval.prediction.reading import read_trials
 from cogeval.prediction.trials import MAX_TRIALS, OUTCOME, Trials
@@ -85,7 +86,7 @@ class ChoiceExperiment(PartExperiment):
             state = self._restarted(now, own, state)
             answer = predicted(self.functions, now, own, state, strict=True)
             for row in np.flatnonzero(~(answer.total > 1e-300))[:1]:
-                raise self.functions.predict.fault(now, complaint(answer, row, own), row)
+                raise self.functions.predict.fault(now, answer.complaint(row), row)
             chosen = drawn_counts(answer.offered[..., None], now.repeats, rng)[..., 0]
             given = {"chosen": chosen, "response": np.array(trials.options)[chosen.argmax(axis=1), None]}
             given |= self._outcomes(replace(now, given=given), rng)
