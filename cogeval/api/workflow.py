@@ -171,8 +171,8 @@ def simulate(
     participants : int, optional
         People in each condition. By default those of `design`.
     parameters : dict or result of `fit`, optional
-        True values by name, each one number or one for each person; the others come from their priors. Or a
-        fit to draw them all from. In a hierarchy they are the group's.
+        True values by name, each one number, or one for each person in order or by id; the others come from
+        their priors. Or a fit to draw them all from. In a hierarchy they are the group's.
     environment : function, optional
         For a `Model`: of `trial` (with `trial.chosen`) and `rng`, giving the outcome, or a dict of outcome
         columns. Without it, outcomes come from the design's columns `outcome_<option>`.
@@ -278,7 +278,7 @@ def model_recovery(
     design, trials, participants, environment
         As in `simulate`. The evidence is that of all people of a condition together.
     parameters : optional
-        As in `simulate`, for each model that has those parameters; or a dict of such by model.
+        As in `simulate`, for each model in which those are free; or a dict of such by model.
     simulations : int
         Experiments under each model.
     method : str, optional

@@ -159,7 +159,8 @@ class PartExperiment(Experiment):
                 raise InputError(f"Give all of {', '.join(names)} or none, and let them sum to 1.")
 
     def draw(self, group: int, count: int, rng: np.random.Generator) -> pd.DataFrame:
-        parts, source = self._chosen(group, count, rng)
+        parts = self.parts[group]
+        source = _chosen(parts, count, rng)
         rows = {k: np.flatnonzero(source == k) for k in np.unique(source)}
         frames = [pd.DataFrame(parts[k].named(parts[k].draw(rng, len(own))), own) for k, own in rows.items()]
         return pd.concat(frames).sort_index()
@@ -167,17 +168,25 @@ class PartExperiment(Experiment):
     def draw_hierarchy(
         self, group: int, given: Mapping[str, float], rng: np.random.Generator
     ) -> pd.DataFrame:
-        parts, source = self._chosen(group, 1, rng)
-        part = parts[source[0]]
+        parts = [part for part in self.parts[group] if _holds(part, given)] or self.parts[group]
+        part = parts[_chosen(parts, 1, rng)[0]]
         point = _moved(part, part.draw(rng, 1), given)
         centre, spread = part.centre_and_spread(point)
         own = centre + spread * rng.standard_normal((len(self.groups[group].people), part.group.size))
         frames = [pd.DataFrame(part.named(point)), pd.DataFrame(part.group.named(own), range(len(own)))]
         return pd.concat(frames, ignore_index=True)
 
-    def _chosen(self, group: int, count: int, rng: np.random.Generator) -> tuple[Sequence[Part], np.ndarray]:
-        parts = self.parts[group]
-        return parts, rng.choice(len(parts), count, p=special.softmax([part.log_weight for part in parts]))
+
+def _chosen(parts: Sequence[Part], count: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice(len(parts), count, p=special.softmax([part.log_weight for part in parts]))
+
+
+def _holds(part: Part, given: Mapping[str, float]) -> bool:
+    fixed, free = part.named(np.zeros((1, part.size))), part.bounds
+    return all(
+        free[k][0] < x < free[k][1] if k in free else k in fixed and fixed[k][0] == x
+        for k, x in given.items()
+    )
 
 
 def _moved(part: Part, point: np.ndarray, given: Mapping[str, float]) -> np.ndarray:
@@ -195,7 +204,7 @@ def _moved(part: Part, point: np.ndarray, given: Mapping[str, float]) -> np.ndar
     if given and part.size:
         point = climb(Numerical(closeness, part.size), point, np.ones(part.size), gain=1e-14).points
     for name, value in given.items():
-        if not np.isclose(part.named(point)[name][0], value, rtol=1e-4, atol=1e-4):
+        if not np.isclose(part.named(point).get(name, [np.nan])[0], value, rtol=1e-4, atol=1e-4):
             raise InputError(
                 f"The group's {name} cannot be {value:g}: it must lie inside the range of its prior."
             )

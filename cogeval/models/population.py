@@ -28,7 +28,7 @@ def first_guess(part: Part, pooled: np.ndarray) -> np.ndarray:
 
 
 def improved(
-    part: Part, point: np.ndarray, people: int, draws: np.ndarray, weights: np.ndarray
+    part: Part, point: np.ndarray, people: float, draws: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """The maximisation step of EM, given weighted draws from the posteriors of so many people."""
     sums, squares = weights @ draws, weights @ draws**2

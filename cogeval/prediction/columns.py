@@ -24,7 +24,18 @@ def text_column(table: Table, column: str, required: bool = True) -> pd.Categori
 
 def number_column(table: Table, column: str, required: bool = True) -> np.ndarray:
     """A column of numbers, as integers if all are whole."""
-    return _narrowed(table.numbers(column, required))
+    return _narrowed(_numbers(table, column, required))
+
+
+def _numbers(table: Table, column: str, required: bool = True) -> np.ndarray:
+    """TRUE and FALSE are 1 and 0."""
+    try:
+        return table.numbers(column, required)
+    except InputError:
+        codes, labels = table.factor(column, required)
+        if not {label.lower() for label in labels} <= {"true", "false"}:
+            raise
+        return np.array([*(label.lower() == "true" for label in labels), np.nan])[codes]
 
 
 def any_column(table: Table, column: str, required: bool = False) -> Any:
@@ -64,7 +75,8 @@ def read_known(
 def _features(table: Table, columns: Sequence[str]) -> pd.DataFrame:
     names = [_plain(column if FEATURE.match(column) else f"feature_{column}") for column in columns]
     _refuse_twins(table, columns, names)
-    return pd.DataFrame(dict(zip(names, map(table.numbers, columns), strict=True)), index=range(len(table)))
+    values = {name: _numbers(table, column) for name, column in zip(names, columns, strict=True)}
+    return pd.DataFrame(values, index=range(len(table)))
 
 
 def _feature_table(trials: Table, tasks: pd.Series, source: Any) -> pd.DataFrame:

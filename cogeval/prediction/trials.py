@@ -293,6 +293,12 @@ def options_in(rows: pd.DataFrame) -> set[str]:
     return {one for listed in rows["options"].unique() for one in listed.split(SEPARATOR)}
 
 
+def as_numbers(labels: Iterable[str]) -> np.ndarray | None:
+    """The numbers that the labels spell, if they all do."""
+    numbers = pd.to_numeric(np.array(list(labels), object), errors="coerce").astype(float)
+    return numbers if np.isfinite(numbers).all() else None
+
+
 def natural_order(names: Iterable[str]) -> list[str]:
     """Names sorted so that 2 comes before 10."""
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
@@ -326,6 +332,8 @@ def code_trials(
     rows = in_order(rows[[column for column in COLUMNS + WRITTEN if column in rows]])
     tasks = tuple(rows["task"].cat.categories)
     options = tuple(order(options_in(rows)))
+    if (numbers := as_numbers(options)) is not None:  # such as ratings from -2 to 2
+        options = tuple(options[k] for k in np.argsort(numbers, kind="stable"))
     _check_cells(name, len(rows), len(options))
     chosen = _indicators(rows["response"], options)
     multiple = bool((rows["response_type"] == MULTIPLE).any())

@@ -1,5 +1,6 @@
 """The posterior of each case, and its tables."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -22,20 +23,14 @@ MAX_STORED = 5_000_000  # values of single observations in a fit's draws
 
 
 def posterior_tables(applied: Sequence[Applied], draws: int, chains: int, run: Run) -> Tables:
-    units = [one.cases[0].units for one in applied]
-    shared = [
-        unit for unit in units[0] if all(unit in own for own in units)
-    ]  # so that rivals can be compared
-    groups = [
-        (
-            one,
-            [
-                (one.name, case, [*shared, *case.units][:1], run.seed_for(case.labels, one.name))
-                for case in one.cases
-            ],
+    # Each model takes the finest of its units that most rivals have too, so that they can be compared.
+    offers = Counter(unit for one in applied for unit in set(one.cases[0].units))
+    groups = []
+    for one in applied:
+        units = sorted(one.cases[0].units, key=lambda unit: -offers[unit])
+        groups.append(
+            (one, [(one.name, case, units, run.seed_for(case.labels, one.name)) for case in one.cases])
         )
-        for one in applied
-    ]
     room = MAX_STORED // sum(len(one.cases) for one in applied)
     pieces = [x for own in run.each(partial(_tables, draws, chains, room), groups, "Fits") for x in own]
     arrays = [piece.pop("arrays", None) for piece in pieces]

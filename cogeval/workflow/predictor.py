@@ -1,26 +1,25 @@
 """A model in the prediction benchmark: a population fitted to other people, updated by a person's trials."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.numerical import Numerical
+from cogeval.evidence.fitting import refitted
 from cogeval.evidence.problem import NotApplicableError
-from cogeval.evidence.proposal import Ellipse, Proposal, normalised
+from cogeval.evidence.proposal import effective_count, normalised
 from cogeval.models.panel import Panel
-from cogeval.models.parts import Part
-from cogeval.models.population import first_guess, improved
-from cogeval.models.target import Target
 from cogeval.prediction.model import Job, Predictions, visible_sum
 from cogeval.run.parallel import run_tasks
+from cogeval.workflow.population import Component, Population, particles
 
-PARTICLES = 4096  # that stand for the population in a prediction
-ROUNDS = 6  # of expectation and maximisation
-WIDER = 1.25  # than the population, for the particles that folds share
-CELLS = 4_000_000  # trials times particles at a time
+PARTICLES = 4096  # that stand for a person
+CELLS = 20_000_000  # trials times options times particles
+MAX_STAGES = 30
+FEW = 5  # effective particles, below which a prediction is noise
 NOTE = "People vary around the other people's estimates; each prediction is the person's posterior mean."
 
 
@@ -36,102 +35,108 @@ class GroupPredictor:
             panel = self.panel(job)
         except NotApplicableError as error:
             return Predictions.not_applicable(str(error))
-        where = {"label": job.name, "workers": job.workers, "executor": job.executor}
+        spread = partial(run_tasks, label=job.name, workers=job.workers, executor=job.executor)
         job, folds = replace(job, workers=None, executor=None), range(len(job.folds))
-        halves = run_tasks(partial(_Half.of, panel, job), folds[:2], **where)
-        probabilities = np.full(job.trials.offered.shape, np.nan)
-        for fold, rows in enumerate(run_tasks(partial(_fold, panel, job, halves), folds, **where)):
-            probabilities[job.folds.test(fold)[job.trials.person]] = rows
-        return Predictions(probabilities, note=None if panel.pooled or not halves[0].part.size else NOTE)
+        halves = spread(partial(Population.without_half, panel, job), folds[:2])
+        found = np.full((len(job.trials), len(job.trials.options) + 1), np.nan)
+        for fold, rows in enumerate(spread(partial(_fold, panel, job, halves), folds)):
+            found[job.folds.test(fold)[job.trials.person]] = rows
+        noisy, reason = np.mean(found[job.folds.tested[job.trials.person], -1] < FEW), None
+        if noisy > 0.02:
+            reason = f"{noisy:.0%} of its predictions rest on a few particles. Give narrower priors."
+        varies = not panel.pooled and any(part.group.size for part in panel.parts)
+        return Predictions(found[:, :-1], note=NOTE if varies else None, reason=reason)
+
+
+def _fold(panel: Panel, job: Job, halves: list[Population], fold: int) -> np.ndarray:
+    """For the trials of the fold's people, in order: probabilities, and then the effective particles."""
+    components, trials = halves[fold % 2].for_fold(panel, job, fold), job.trials
+    rows = [np.empty((0, len(trials.options) + 1))]
+    for person in np.flatnonzero(job.folds.test(fold)).tolist():
+        found = [
+            _Person(panel, job, person, k, component).predictions() for k, component in enumerate(components)
+        ]
+        weights = normalised(np.array([log_mass for _, log_mass in found]).T)
+        mixed = np.einsum("tk,kto->to", weights, [own for own, _ in found])
+        sums, guess = mixed[:, :-1].sum(axis=1, keepdims=True), trials.guess[trials.person == person]
+        rows.append(np.c_[np.divide(mixed[:, :-1], sums, out=guess, where=sums > 0), mixed[:, -1]])
+    return np.concatenate(rows)
 
 
 @dataclass(frozen=True, eq=False)
-class _Half:
-    """What the even or the odd folds share. It rests on the people whom none of them predicts."""
+class _Stage:
+    """Particles, and what they make of a person's trials."""
 
-    part: Part
-    point: np.ndarray  # the population's, or the pooled estimate
-    particles: np.ndarray
-    log_weights: np.ndarray  # people x particles: the likelihood over the density that they were drawn from
+    log_weights: np.ndarray  # before any trial
+    chances: np.ndarray  # distinct trials x options x particles
+    kind: np.ndarray  # each trial's row of those
+    log_likelihoods: np.ndarray  # trials x particles
+    serves: slice  # the trials before which enough particles have weight
 
-    @classmethod
-    def of(cls, panel: Panel, job: Job, half: int) -> "_Half":
-        """The model's most probable part, and its population by Monte Carlo EM."""
-        rng, folds = np.random.default_rng(derive_seed(job.seed, "population", half)), job.folds
-        others = folds.trains & ((folds.fold < 0) | (folds.fold % 2 != half))
-        targets = [Target(part.group, panel.pooled_responses(others)) for part in panel.parts]
-        best = 0
-        if len(targets) > 1:
-            masses = [
-                _log_mass(target) + part.constant(rng, 0.05).value
-                for target, part in zip(targets, panel.parts, strict=True)
-            ]
-            best = int(np.argmax(masses))
-        part, point = panel.parts[best], targets[best].peak
-        if panel.pooled or not part.group.size:
-            return cls(part.group, point, np.empty(0), np.empty(0))
-        point, count = first_guess(part, point), min(PARTICLES // 2, 64 << part.group.size)
-        for _ in range(ROUNDS if others.any() else 0):
-            particles = _population(part, point).scramble(count, rng)
-            log_weights = panel.log_likelihoods(part.group.values(particles), others)
-            point = improved(part, point, others.sum(), particles, _normalised(log_weights).sum(axis=0))
-        wide = _population(part, point, WIDER)
-        particles = wide.scramble(4 * count, rng)
-        log_weights = panel.log_likelihoods(part.group.values(particles), folds.trains)
-        return cls(part, point, particles, log_weights - wide.log_density(particles))
 
-    def draws(self, panel: Panel, job: Job, fold: int, rng: np.random.Generator) -> np.ndarray:
-        """Of a new person's parameters, given all whom the fold trains on."""
-        part, point, trains = self.part, self.point, job.folds.train(fold)
-        if not part.size:
-            return np.empty((1, 0))
-        if panel.pooled:
-            target = Target(part, panel.pooled_responses(trains))
-            modes = Numerical(target.log_density, part.size, starts=point[None]).modes()
-            if not modes:
-                return point[None]
-            return Proposal((Ellipse.of(modes[0].point, modes[0].factor),), np.ones(1), np.inf).scramble(
-                PARTICLES, rng
+class _Person:
+    """Where few particles are left, new ones are drawn from a fit to them (Chopin, 2002)."""
+
+    def __init__(self, panel: Panel, job: Job, person: int, number: int, component: Component) -> None:
+        self.panel, self.protocol, self.person, self.component = panel, job.protocol, person, component
+        self.responses = job.trials.response[slice(*job.trials.starts[person : person + 2])]
+        self.seed = derive_seed(job.seed, "person", job.trials.participants[person], number)
+        self.options = len(job.trials.options)
+        room = max(256, CELLS // (len(self.responses) * self.options))
+        self.count = min(PARTICLES, 256 << component.part.size, 1 << room.bit_length() - 1)
+
+    def predictions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each trial's probabilities with their effective particles, and the component's log mass there.
+
+        Particles never depend on a response that is hidden from the predictions which they serve.
+        """
+        trials = np.arange(len(self.responses))
+        found, log_mass = np.empty((len(trials), self.options + 1)), np.empty(len(trials))
+        if self.protocol == "adaption":
+            served = ((stage, trials[stage.serves]) for stage in self._stages(trials))
+        elif self.protocol == "loo-coverage":
+            halves = np.array_split(np.random.default_rng(self.seed).permutation(trials), 2)
+            served = ((self._last(halves[1 - k]), halves[k]) for k in (0, 1))
+        else:
+            served = (
+                (self._last(shown), trials)
+                for shown in [trials if self.protocol == "coverage" else trials[:0]]
             )
-        own = self.log_weights[trains[job.folds.trains]]
-        for _ in range(2 if len(own) else 0):
-            weights = _normalised(own + _population(part, point).log_density(self.particles))
-            point = improved(part, point, len(own), self.particles, weights.sum(axis=0))
-        return _population(part, point).scramble(min(PARTICLES, 256 << part.group.size), rng)
+        for stage, own in served:
+            log_weights = visible_sum(stage.log_likelihoods, self.protocol)[own] + stage.log_weights
+            weights = np.exp(log_weights - (top := log_weights.max(axis=1, keepdims=True)))
+            weights /= (total := weights.sum(axis=1, keepdims=True))
+            log_mass[own] = (top + np.log(total))[:, 0] + self.component.log_share
+            found[own, -1] = 1 / (weights**2).sum(axis=1) if self.component.part.size else PARTICLES
+            for trial, weight in zip(own, weights, strict=True):
+                found[trial, :-1] = stage.chances[stage.kind[trial]] @ weight
+        return found, log_mass
 
+    def _last(self, shown: np.ndarray) -> _Stage:
+        return deque(self._stages(shown), maxlen=1)[0]
 
-def _log_mass(target: Target) -> float:
-    modes = target.searched.modes()
-    return modes[0].log_mass if modes else float(target.log_density(target.peak[None])[0])
-
-
-def _population(part: Part, point: np.ndarray, factor: float = 1.0) -> Proposal:
-    centre, spread = part.centre_and_spread(point[None])
-    return Proposal((Ellipse.of(centre[0], factor * spread[0] + 1e-6),), np.ones(1), np.inf)
-
-
-def _normalised(log_weights: np.ndarray) -> np.ndarray:
-    """A person whom no particle can explain leaves them all equally likely."""
-    return normalised(np.nan_to_num(log_weights, nan=-1e300, neginf=-1e300))
-
-
-def _fold(panel: Panel, job: Job, halves: list[_Half], fold: int) -> np.ndarray:
-    """Probabilities for the trials of the fold's people, in order."""
-    half, trials = halves[fold % 2], job.trials
-    particles = half.draws(panel, job, fold, np.random.default_rng(derive_seed(job.seed, "fold", fold)))
-    rows = [np.empty((0, len(trials.options)))]
-    for person in np.flatnonzero(job.folds.test(fold)).tolist():
-        own = slice(*trials.starts[person : person + 2])
-        count = own.stop - own.start
-        total, top = np.zeros((count, len(trials.options))), np.full(count, -np.inf)
-        for some in np.array_split(particles, min(len(particles), 1 + count * len(particles) // CELLS)):
-            chances, kind = panel.probabilities(half.part.group.values(some), len(some), person)
-            seen = np.log(np.maximum(chances[kind, trials.response[own]], 1e-300))
-            log_weights = visible_sum(seen, job.protocol)
-            before, top = top, np.maximum(top, log_weights.max(axis=1))
-            weights = np.exp(log_weights - top[:, None])
-            total *= np.exp(before - top)[:, None]
-            total += [chances[k] @ weight for k, weight in zip(kind, weights, strict=True)]
-        sums = total.sum(axis=1, keepdims=True)
-        rows.append(np.divide(total, sums, out=trials.guess[own].copy(), where=sums > 0))
-    return np.concatenate(rows)
+    def _stages(self, shown: np.ndarray) -> Iterator[_Stage]:
+        """As the `shown` trials come in, one after another."""
+        part, prior, rng = self.component.part, self.component.prior, np.random.default_rng(self.seed)
+        proposal, core, start, enough = prior, prior, 0, min(max(64, 8 * part.size), self.count // 4)
+        for done in range(MAX_STAGES):
+            points, log_weights = particles(prior, proposal, self.count, rng)
+            chances, kind = self.panel.probabilities(part.values(points), len(points), self.person)
+            each = np.log(np.maximum(chances[kind, self.responses], 1e-300))
+            before = np.vstack([log_weights, each[shown]]).cumsum(axis=0)[start:]
+            sizes = 1 / (normalised(before) ** 2).sum(axis=1)
+            few = sizes < min(enough, sizes[0] / 2)
+            few[-1] = self.protocol != "adaption" and len(sizes) > 1 and sizes[-1] < self.count / 4
+            thin = np.flatnonzero(few & (done + 1 < MAX_STAGES))
+            end = start + int(thin[0]) if len(thin) else len(self.responses)
+            yield _Stage(log_weights, chances, kind, each, slice(start, end))
+            if not len(thin) or prior is None or core is None:
+                return
+            tempered = before[thin[0]]
+            while effective_count(tempered) < enough:
+                tempered = 0.8 * tempered
+            weights = normalised(tempered) * effective_count(tempered)
+            anchor = np.atleast_2d(np.cov(points.T, aweights=weights + 1e-12)) * np.eye(part.size)
+            core = refitted(replace(core, df=1e3), points, weights, [anchor * part.size / 2])
+            wide = replace(core, components=(core.components[0].scaled(1.1),), df=6.0 + part.size)
+            proposal, start = wide.mixed(prior.components, np.array([0.125])), end

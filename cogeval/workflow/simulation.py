@@ -14,6 +14,7 @@ from cogeval.core.frames import Tables, joined, labelled
 from cogeval.core.result import Result
 from cogeval.core.seeds import derive_seed
 from cogeval.models.interface import CognitiveModel, Experiment, Schedule
+from cogeval.reading.table import cell_text
 from cogeval.workflow.results import Fits
 from cogeval.workflow.running import Models
 
@@ -81,6 +82,16 @@ class Simulator:
         variables, bounds, given = self.experiment.variables(group), self.experiment.bounds(group), {}
         known = [column for columns in variables.values() for column in columns]
         for name, value in ({} if isinstance(self.parameters, Fits) else self.parameters).items():
+            if isinstance(value, Mapping) or (
+                isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex)
+            ):
+                by_person, people = (
+                    {cell_text(key): x for key, x in value.items()},
+                    self.experiment.groups[group].people,
+                )
+                for person in (person for person in people if person not in by_person):
+                    raise InputError(f"The true {name} is given by participant, but not for {person!r}.")
+                value = [by_person[person] for person in people]
             numbers = np.array([as_number(x, f"The true {name}") for x in as_list(value) or [value]])
             if name in known:
                 given[name] = numbers
@@ -106,7 +117,7 @@ class Simulator:
         spec = json.loads(json.dumps(self.model.spec()))
         alike = [name for name, own in self.parameters.run["settings"]["models"].items() if own == spec]
         for key, wanted in (
-            ("model", alike[0] if alike and self.name not in alike else self.name),
+            ("model", alike[0] if len(alike) == 1 else self.name),
             ("condition", self.experiment.groups[group].labels.get("condition")),
         ):
             if key in draws and len(known := draws[key].unique()) > 1:
@@ -133,7 +144,7 @@ class Simulator:
 
 
 def simulators(models: Models, schedule: Schedule, parameters: Any) -> dict[str, Simulator]:
-    """`parameters` are for all the models that have them, or given by model."""
+    """`parameters` are for all the models in which they are free, or given by model."""
     parameters = parameters if isinstance(parameters, Fits) or as_list(parameters) else {}
     if not isinstance(parameters, Mapping | Fits):
         raise InputError("parameters must be numbers by name, or a result of `fit`.")
@@ -142,11 +153,16 @@ def simulators(models: Models, schedule: Schedule, parameters: Any) -> dict[str,
     if isinstance(parameters, Mapping):
         if all(name in models and isinstance(x, Mapping | Fits) for name, x in parameters.items()):
             own = {name: parameters.get(name, {}) for name in models}
-        else:  # a name that no model has stays, to be refused
-            known = {
-                name: {x for key, columns in experiment.variables(0).items() for x in (key, *columns)}
-                for name, experiment in experiments.items()
-            }
-            others = {name: set().union(*known.values()) - known[name] for name in models}
-            own = {name: {k: x for k, x in parameters.items() if k not in others[name]} for name in models}
+        elif len(models) > 1:  # a fixed value stays, since it may be what makes the null
+            known = {name: _free_names(experiment) for name, experiment in experiments.items()}
+            for name in parameters.keys() - set().union(*known.values()):
+                raise InputError(f"No model has a free parameter {name!r}. Give fixed ones by model.")
+            own = {name: {k: x for k, x in parameters.items() if k in known[name]} for name in models}
     return {name: Simulator(model, name, experiments[name], own[name]) for name, (model, _) in models.items()}
+
+
+def _free_names(experiment: Experiment) -> set[str]:
+    free = experiment.bounds(0).keys()
+    return {
+        x for key, columns in experiment.variables(0).items() if free & set(columns) for x in (key, *columns)
+    }

@@ -142,7 +142,44 @@ def test_faulty_arguments(arguments, message):
 
 
 def test_data_that_do_not_suit():
-    with pytest.raises(InputError, match="order of the trials"):
-        ce.marginal_likelihood(ce.Model({}, lambda: [0.5, 0.5], lambda state: state), COIN)
+    with pytest.raises(InputError, match="only the response 'yes'"):
+        ce.marginal_likelihood(ce.Model({}, lambda: [1]), COIN[:1])
     with pytest.raises(InputError, match="response="):
         ce.marginal_likelihood(learner(), ROWS.rename(columns={"response": "choice"}))
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_runs_of_like_responses_in_counts_are_no_order(numbered):
+    rows = COIN.assign(trial=[1, 2]) if numbered else COIN
+    for model in (
+        ce.Model({}, lambda: [0.5, 0.5], lambda state: state),
+        ce.Model({}, lambda trial: trial.position),
+    ):
+        with pytest.raises(InputError, match="order of the trials"):
+            ce.marginal_likelihood(model, rows)
+
+
+def test_text_is_not_silently_unequal_to_a_number():
+    rows = ROWS.assign(outcome=["miss", *np.arange(len(ROWS) - 1) % 2])
+    with pytest.raises(InputError, match=r"adapt fails.*text.*compared with a number"):
+        ce.marginal_likelihood(
+            ce.Model(PRIORS, predict, lambda state, trial: state + (trial.outcome == 1)), rows
+        )
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        lambda trial: trial.feature_x / trial.feature_x.max(),
+        lambda trial: np.unique(trial.task, return_inverse=True)[1],
+    ],
+)
+def test_a_summary_of_the_data_is_a_dependence_on_other_rows(summary):
+    rows = ROWS.assign(feature_x=ROWS["trial"] % 3 + 1, task=ROWS["trial"] % 3)
+    with pytest.raises(InputError, match="depends on other rows"):
+        ce.marginal_likelihood(ce.Model({}, lambda trial: ce.softmax(summary(trial) * [0, 1, 2])), rows)
+
+
+def test_a_column_that_has_one_of_our_names_is_not_passed_over():
+    with pytest.raises(InputError, match="both cogeval's and a column"):
+        ce.marginal_likelihood(ce.Model({}, lambda trial: trial.position), ROWS.assign(position="left"))

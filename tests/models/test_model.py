@@ -276,3 +276,26 @@ def test_an_interrupted_run_resumes_with_the_same_result(tmp_path, monkeypatch):
     with ce.resumable(tmp_path):
         pd.testing.assert_frame_equal(ce.marginal_likelihood(learner(), rows, workers=1).tidy(), expected)
     assert done == [17, "interrupted", 17]
+
+
+def test_logical_values_and_numbered_options_are_numbers():
+    rows = pd.DataFrame({"participant": 1, "trial": range(4), "task": "t", "response": [-1, 0.5, -2, 10]})
+    rows = rows.assign(outcome=[True, False, "TRUE", None], feature_cue=[False, True, True, False])
+
+    def chances(state, trial):
+        return ce.softmax(np.array([-2, -1, 0.5, 10]) * (state + trial.feature_cue))
+
+    model = ce.Model({}, chances, lambda state, trial: state + trial.response * trial.outcome)
+    slopes = np.outer([0, -1 + 1, -1 + 1, -3], [-2, -1, 0.5, 10])
+    expected = special.log_softmax(slopes, axis=1)[range(4), [1, 2, 0, 3]].sum()
+    assert ce.marginal_likelihood(model, rows).log_ml == pytest.approx(expected)
+
+
+def test_a_table_can_be_updated_through_a_flat_view():
+    def learn(state, trial, rate):
+        flat = state.reshape(len(state), -1)
+        flat[:, 3:] = adapt(flat[:, 3:], trial, rate)
+        return state
+
+    found = fixed_value(lambda state, trial, beta: predict(state[:, 1], trial, beta), learn, np.zeros((2, 3)))
+    assert found == pytest.approx(by_hand(bandit(), 0.3, 0.8).sum())

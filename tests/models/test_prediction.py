@@ -6,7 +6,7 @@ import pytest
 from scipy import special
 
 import cogeval as ce
-from cogeval.priors import Normal
+from cogeval.priors import Mixture, Normal
 from tests.models.learning import bandit, by_hand, learner
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -69,3 +69,36 @@ def test_the_learner_beats_the_baselines_on_real_data(data_dir):
         data_dir / "learning" / "bandit.csv", {"learner": learner(), "mfa": "mfa"}, workers=1
     )
     assert found.tidy()["log_loss"].tolist() == pytest.approx([0.381, 0.694], abs=0.005)
+
+
+def test_each_person_has_a_component_of_a_mixture():
+    model = ce.Model({"p": Mixture([0.1, 0.9])}, lambda p: {"yes": p, "no": 1 - p})
+    data = ce.simulate(
+        model, pd.DataFrame({"options": ["yes|no"] * 30}), participants=8, parameters={"p": [0.1, 0.9] * 4}
+    )
+    found = chances(model, data)["p_yes"].to_numpy().reshape(8, 30)
+    np.testing.assert_allclose(found[:, -1], [0.1, 0.9] * 4, atol=0.01)
+    np.testing.assert_allclose(found[:, 0], [0.1 + 0.8 * 5 / 9, 0.1 + 0.8 * 4 / 9] * 4, atol=0.01)
+
+
+@pytest.mark.parametrize("protocol", ["adaption", "loo-coverage"])
+def test_many_parameters_do_not_run_out_of_particles(protocol):
+    """Each of ten tasks has a parameter of its own, so the exact predictions are ten sums over a line."""
+    names, lean = [f"x{k}" for k in range(10)], np.linspace(-10, 10, 200)
+
+    def predict(trial, **own):
+        p = special.expit(sum((trial.task == name) * own[name] for name in names))
+        return {"yes": p, "no": 1 - p}
+
+    model = ce.Model(dict.fromkeys(names, Normal(0, 1e-3)), predict, people="hierarchical", spread=2)
+    data = ce.simulate(model, pd.DataFrame({"task": names * 30, "options": "yes|no"}), participants=2).tidy()
+    found = chances(model, data, protocol=protocol)["p_yes"]
+    said = (data["response"] == "yes").to_numpy().reshape(2, 30, 10)
+    yes, n = said.cumsum(axis=1) - said, np.arange(30)[:, None, None]
+    yes, n = (yes, n) if protocol == "adaption" else (said.sum(axis=1, keepdims=True) - said, 29)
+    weights = special.softmax(yes[..., None] * lean + n * special.log_expit(-lean) - lean**2 / 8, axis=-1)
+    assert np.abs(found - (weights @ special.expit(lean)).ravel()).mean() < 0.012
+    data.loc[150, "response"] = {"yes": "no", "no": "yes"}[data.loc[150, "response"]]
+    assert chances(model, data, protocol=protocol)["p_yes"].iloc[150] == pytest.approx(
+        found.iloc[150], rel=1e-9
+    )

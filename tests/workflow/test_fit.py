@@ -112,3 +112,13 @@ def test_sensitivity_to_a_prior():
     assert np.all(np.abs(found["log_bf"] - exact) < 5 * found["error"] + 1e-4)
     with pytest.raises(ce.CogevalError, match=r"There are: .*p\.a, p\.b"):
         ce.sensitivity(models, COIN, "q", [1])
+
+
+def test_loo_pairs_only_the_same_responses():
+    rows, guess = bandit(people=1), ce.Model({}, lambda: [1 / 3] * 3)
+    other = rows.assign(response=rows["options"].str[0])
+    assert "difference" not in ce.fit({"a": (guess, rows), "b": (guess, other)}, None, draws=100).loo()
+    found = ce.fit({"a": guess, "b": learner(), "c": learner(restart=None)}, rows, draws=100).loo()
+    assert (
+        found["unit"].tolist() == ["block", "block", "participant"] and found["difference"][:2].notna().all()
+    )

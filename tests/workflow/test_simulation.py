@@ -7,7 +7,7 @@ from scipy import stats
 
 import cogeval as ce
 from cogeval.core.errors import InputError
-from cogeval.priors import Beta, Dirichlet, LogNormal
+from cogeval.priors import Beta, Dirichlet, LogNormal, Mixture
 from tests.models.learning import PRIORS, adapt, bandit, by_hand, environment, learner
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -172,9 +172,51 @@ def test_parameter_recovery_of_a_gcm_by_maximum_likelihood():
 
 
 def test_model_recovery_at_stated_values():
-    models = {"fair": ce.Model({}, lambda: [0.5, 0.5]), "free": ce.Model({"p": Beta(1, 1)}, coin)}
+    models = {"fair": ce.Model({"p": 0.5}, coin), "free": ce.Model({"p": Beta(1, 1)}, coin)}
     found = ce.model_recovery(
         models, FLIPS.assign(count=400), participants=2, parameters={"p": 0.8}, simulations=6, workers=1
     )
     wins = found.tidy().query("true_model == model")["estimate"]
     assert wins.iloc[0] >= 0.5 and wins.iloc[1] == 1
+
+
+def test_a_column_of_real_data_that_may_be_an_outcome_is_not_copied():
+    model = ce.Model(PRIORS, learner().predict, lambda state, trial: state + trial.chosen * trial.reward)
+    rows = bandit().rename(columns={"outcome": "reward"})
+    with pytest.raises(InputError, match=r"'reward'.*may have followed the real responses"):
+        ce.simulate(model, rows)
+    assert ce.simulate(model, rows.drop(columns="response")).tidy()["reward"].equals(rows["reward"])
+
+
+def test_a_missing_payoff_is_named():
+    with pytest.raises(InputError, match="participant 1, trial 3 has no outcome_a"):
+        ce.simulate(
+            learner(restart=None),
+            pd.DataFrame({"options": "a|b", "outcome_a": [1, 0, None, 1], "outcome_b": 0}),
+        )
+
+
+def test_true_values_by_participant():
+    design = pd.DataFrame({"participant": ["s1", "s2", "s10"], "options": "yes|no"})
+    given = pd.Series({"s1": 0.1, "s10": 1.0, "s2": 0.2})
+    assert (
+        truth(ce.simulate(ce.Model({"p": Beta(1, 1)}, coin), design, parameters={"p": given}))["p"].to_dict()
+        == given.to_dict()
+    )
+
+
+def test_a_fit_of_rivals_that_look_alike_is_not_guessed_at():
+    def rival(order):
+        return ce.Model({"p": Beta(1, 1)}, lambda p: np.hstack([p, 1 - p])[:, order])
+
+    models = {"A": rival([0, 1]), "B": rival([1, 0])}
+    fitted = ce.fit(models, ce.simulate(models["B"], FLIPS, parameters={"p": 0.1}), draws=100)
+    with pytest.raises(InputError, match="one model at a time"):
+        ce.simulate(models["B"], FLIPS, parameters=fitted)
+
+
+def test_a_given_value_picks_its_component_of_a_mixture():
+    model = ce.Model({"p": Mixture([0.5, Beta(2, 2)], [99, 1])}, coin, people="hierarchical")
+    assert truth(ce.simulate(model, FLIPS, participants=2, parameters={"p": 0.8})).loc[
+        "", "p"
+    ] == pytest.approx(0.8)

@@ -113,7 +113,7 @@ class Arguments(CognitiveModel):
         spreads = {name: self._spread_of(name) for name in self.priors} if hierarchical else {}
         return [Part(*first, columns) for first in combinations(options, spreads)]
 
-    def check_restart(self, columns: Columns) -> None:
+    def check_trials(self, columns: Columns) -> None:
         trials = columns.trials
         if self.restart is not None and not columns.describes_design(self.restart):
             usable = [
@@ -123,10 +123,9 @@ class Arguments(CognitiveModel):
                 f"restart must name a column that is known before the response, not {self.restart!r}. In"
                 f" {trials.name} these are: {', '.join(usable)}."
             )
-        if self.adapt is not None and not trials.ordered:
+        if self.adapt is not None and not columns.has_order:
             raise InputError(
-                f"A model that learns needs the order of the trials, but {trials.name} has counts without a"
-                " column trial."
+                f"A model that learns needs the order of the trials, but {trials.name} has counts."
             )
 
     def _spread_of(self, name: str) -> Any:

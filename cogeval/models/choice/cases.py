@@ -95,7 +95,7 @@ def applied(model: Arguments, trials: Trials, name: str, seed: int) -> Applied:
         raise InputError(
             'A hierarchical Model can only be simulated and benchmarked. Use people="separate" or "pooled".'
         )
-    model.check_restart(columns := Columns(trials))
+    model.check_trials(columns := Columns(trials))
     prior = Prior(model.parts(), hierarchical=False)
     groups = conditions(columns, None if model.adapt is None else columns.changes(model.restart))
     runner = Runner(model.functions(), columns, model.restart, prior.parts)
@@ -103,6 +103,13 @@ def applied(model: Arguments, trials: Trials, name: str, seed: int) -> Applied:
     everyone = [Choices(runner, rows, {"dataset": trials.name, **labels}) for labels, rows in groups]
     own = [x for group in everyone for x in (group.people() if model.people == "separate" else [group])]
     notes = [*trials.notes, *(f"{name}: no function uses the parameter {x}." for x in model.unused())]
+    if len(trials.options) < 2:
+        raise InputError(
+            f"{trials.name} has only the response {trials.options[0]!r}. List the others in a column options."
+        )
+    if not (trials.listed or np.logical_or.reduceat(trials.chosen, trials.starts[:-1]).all()):
+        options = ", ".join(trials.options)
+        notes.append(f"Without a column options, all that anybody chose were on offer to all: {options}.")
     return Applied(
         model, name, [ChoiceCase(name, prior, x, seed, model) for x in own], {trials.name: trials.hash}, notes
     )

@@ -2,18 +2,35 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cogeval.core.errors import InputError
-from cogeval.prediction.trials import OUTCOME, Trials
+from cogeval.prediction.trials import OUTCOME, Trials, as_numbers
 
+OWN = ("position", "offered", "chosen", "outcomes")
 OF_RESPONSE = ("response", "chosen", "outcomes")
 
 
 class UnknownColumnError(InputError, AttributeError):
     """Its message goes on from the name of the function."""
+
+
+class Text(np.ndarray):
+    """NumPy would find text unequal to every number, and so hide the mistake of comparing them."""
+
+    def __eq__(self, other: object) -> Any:
+        if self.dtype.kind == "U" and np.asarray(other).dtype.kind in "biuf":
+            raise TypeError(f"a column of text, such as {str(self.flat[0])!r}, is compared with a number")
+        return np.asarray(self) == other
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other)
+
+    def __array_wrap__(self, array: np.ndarray, *_: Any, **__: Any) -> Any:
+        return np.asarray(array)
 
 
 class Trial:
@@ -36,14 +53,17 @@ class Columns:
 
     def __init__(self, trials: Trials, reveal: Sequence[str] = ()) -> None:
         self.trials, self.always_offered = trials, bool(trials.offered.all())
+        self.has_order = trials.ordered and not trials.counted  # runs of like responses are no real order
         self.before = (
             "task",
-            "position",
+            *["position"] * self.has_order,
             "offered",
             *trials.known,
             *(x for x in reveal if x in trials.extra),
         )
         self.after = ("response", "chosen", *["outcomes"] * (trials.outcomes is not None), *trials.extra)
+        # Why some columns are absent.
+        self.withheld = {"position": "Counts do not tell the order of the trials"}
         self._tables: dict[str, tuple[np.ndarray, np.ndarray | None]] = {}
 
     def __getstate__(self) -> dict[str, object]:
@@ -57,6 +77,8 @@ class Columns:
 
     def _table(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
         trials = self.trials
+        if name == "response" and (numbers := as_numbers(trials.options)) is not None:
+            return numbers[trials.response][None], None
         if name in ("task", "response"):
             return np.array([trials.tasks if name == "task" else trials.options], str), getattr(trials, name)
         if name in ("offered", "chosen", "outcomes"):
@@ -112,11 +134,15 @@ class Rows:
 
     def trial(self, *, after: bool) -> Trial:
         def lookup(name: str) -> np.ndarray:
+            if name in OWN and name in self.columns.trials.extra:
+                raise UnknownColumnError(
+                    f"reads {name!r}, which is both cogeval's and a column of the data. Rename that"
+                )
             if name in self.columns.before:
                 self.read.add(name)
             elif not after or (name not in self.columns.after and name not in self.given):
                 raise UnknownColumnError(self._absence(name, after))
-            return self.column(name)
+            return found.view(Text) if (found := self.column(name)).dtype.kind == "U" else found
 
         return Trial(lookup)
 
@@ -131,15 +157,14 @@ class Rows:
         columns, is_outcome = self.columns, bool(OUTCOME.match(str(name))) or name == "outcomes"
         if not after and (is_outcome or name in OF_RESPONSE):
             return f"reads the column {name!r}, which is hidden until the response is given. Use it in adapt"
+        if name in columns.withheld:
+            return f"reads the column {name!r}. {columns.withheld[name]}"
         known = ", ".join(dict.fromkeys([*columns.before, *([*columns.after, *self.given] if after else [])]))
         if name in columns.after:
             remedy = f"If people knew it beforehand, call it feature_{name}"
             return f"reads the column {name!r}, which is hidden from it. It sees: {known}. {remedy}"
-        remedy = ". To simulate outcomes, give environment= or a column outcome_<option> for each option"
-        return (
-            f"reads the column {name!r}, but {columns.trials.name} has none. There are: {known}"
-            + remedy * is_outcome
-        )
+        remedy = ". Simulated data have outcomes only from environment= or from outcome_<option>" * is_outcome
+        return f"reads the column {name!r}, but {columns.trials.name} has none. There are: {known}{remedy}"
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

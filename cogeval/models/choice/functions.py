@@ -14,6 +14,10 @@ from cogeval.reading.table import cell_text
 Arrays = dict[Any, np.ndarray]
 """Parameters by name, or the parts of a state; a state that is one array has the key None."""
 
+DEPENDENT = (
+    "gives a result for one row that depends on other rows, on earlier calls or on chance. A row is one"
+    " person with one set of parameter values, so only sum across options"
+)
 PADDED = 1009  # rows that `start` gets at least, so that an axis of rows cannot be mistaken for another
 
 
@@ -128,8 +132,8 @@ class Functions:
 
         return self._checked(adapt, following, rows, values, state, strict)
 
-    @staticmethod
     def _checked(
+        self,
         function: Function,
         call: Callable[..., Arrays],
         rows: Rows,
@@ -139,20 +143,21 @@ class Functions:
     ) -> Arrays:
         if not strict or rows.count < 2:
             return call(rows, values, state)
-        some = np.arange(rows.count - 1, 0, -3)
-        before = _taken(state, some)  # since adapt may change it
+        # A lone row shows any summary over rows, and a subset any use of their positions.
+        lone = np.random.default_rng(rows.at[0]).integers(rows.count, size=1 if self.adapt else 8)
+        subsets = [np.arange(rows.count - 1, 0, -3), *np.c_[lone, lone]]
+        before = [_taken(state, some) for some in subsets]  # since adapt may change it
         whole = call(rows, values, state)
-        for key, alone in call(rows.take(some), _taken(values, some), before).items():
-            own = whole[key][some]
-            same = (
-                np.isclose(own, alone, 1e-5, 1e-9, equal_nan=True) if own.dtype.kind == "f" else own == alone
-            )
-            if not same.all():
-                cause = (
-                    "gives a result for one row that depends on other rows, on earlier calls or on chance."
-                    " A row is one person with one set of parameter values, so only sum across options"
+        for some, own_state in zip(subsets, before, strict=True):
+            for key, alone in call(rows.take(some), _taken(values, some), own_state).items():
+                own = whole[key][some]
+                same = (
+                    np.isclose(own, alone, 1e-5, 1e-9, equal_nan=True)
+                    if own.dtype.kind == "f"
+                    else own == alone
                 )
-                raise function.fault(rows, cause, some[np.argwhere(~same)[0, 0]])
+                if not same.all():
+                    raise function.fault(rows, DEPENDENT, some[np.argwhere(~same)[0, 0]])
         return whole
 
     def _matrix(self, answer: Any, rows: Rows) -> np.ndarray:
@@ -171,7 +176,10 @@ class Functions:
                     (rows.count, 1),
                 ):
                     cause = f"gives the shape {column.shape} for {name!r}, not rows x 1, {(rows.count, 1)}"
-                    raise self.predict.fault(rows, cause)
+                    hint = (
+                        ". A number in start stands for each option, and a state of one number starts as [x]"
+                    )
+                    raise self.predict.fault(rows, cause + hint * (column.shape == shape))
                 matrix[:, options.index(name)] += column.reshape(-1)
             return matrix
         matrix = self._numbers(answer, rows)
@@ -206,7 +214,10 @@ def _started(value: Any, count: int, rows: Rows) -> np.ndarray:
     array = array[: rows.count] if has_rows else array[None]
     if array.ndim == 1 or (has_rows and array.shape[1:] == (1,)):
         array = np.broadcast_to(array.reshape(-1, 1), (len(array), len(rows.columns.trials.options)))
-    return np.array(np.broadcast_to(array, (rows.count, *array.shape[1:])), float, order="F")
+    # With more axes, Fortran order would make `reshape` a copy, and an update through it would be lost.
+    return np.array(
+        np.broadcast_to(array, (rows.count, *array.shape[1:])), float, order="F" if array.ndim == 2 else "C"
+    )
 
 
 def _like(old: np.ndarray, new: np.ndarray, key: Any, adapt: Function, rows: Rows) -> np.ndarray:
@@ -218,4 +229,4 @@ def _like(old: np.ndarray, new: np.ndarray, key: Any, adapt: Function, rows: Row
         raise adapt.fault(
             rows, f"returns the shape {new.shape} for the {part}, which had the shape {old.shape}"
         )
-    return np.array(np.broadcast_to(new, old.shape), order="F")
+    return np.array(np.broadcast_to(new, old.shape), order="F" if old.ndim == 2 else "C")

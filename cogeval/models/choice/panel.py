@@ -19,11 +19,11 @@ class ChoicePanel(Panel):
             raise NotApplicableError(
                 "A model that learns carries a response into later trials, which would show it."
             )
-        if model.adapt is not None and job.trials.counted:
+        if model.adapt is not None and not Columns(job.trials).has_order:
             raise NotApplicableError(
                 "A model that learns needs the order of the trials, which counts have lost."
             )
-        model.check_restart(columns := Columns(job.trials, job.reveal))
+        model.check_trials(columns := Columns(job.trials, job.reveal))
         self.pooled, self.sees_responses = model.people == "pooled", job.protocol != "prediction"
         self.parts = model.parts(hierarchical=not self.pooled)
         self.runner = Runner(model.functions(), columns, model.restart, [part.group for part in self.parts])

@@ -9,6 +9,8 @@ from scipy import sparse
 from scipy.special import xlogy
 
 from cogeval.core.frames import Tables
+from cogeval.core.hashing import content_hash
+from cogeval.evidence.observations import Observations
 from cogeval.evidence.problem import NotApplicableError
 from cogeval.models.choice.batches import Points
 from cogeval.models.choice.responses import Choices
@@ -80,6 +82,12 @@ class FittedChoices(Fitted):
     def pointwise(self, unit: str) -> Pointwise:
         runner, episodes, rows = self.responses.runner, self.responses.episodes, self.responses.rows
         draws, at = np.arange(self.points.count), episodes.trials
+        trials = runner.trials
+        said = (
+            np.array(names)[codes[rows]].astype(object)
+            for names, codes in ((trials.tasks, trials.task), (trials.options, trials.response))
+        )
+        record = Observations(content_hash(*said)[:16], source="trials")
         summing = sparse.eye_array(len(at), format="csr")
         if unit != "trial":
             known = unit in (*runner.columns.before, *runner.columns.after)
@@ -101,15 +109,15 @@ class FittedChoices(Fitted):
         )
         found = np.hstack([summing @ np.log(np.maximum(x, 1e-300)) for x in chosen])
         if unit != "trial":
-            return Pointwise(found, np.arange(len(found)), np.ones(len(found)))
+            return Pointwise(found, np.arange(len(found)), np.ones(len(found)), record)
         if not runner.trials.counted:
-            return Pointwise(found, episodes.member, np.ones(len(rows)))
+            return Pointwise(found, episodes.member, np.ones(len(rows)), record)
         # Like trials stay one observation, as they were read.
         differs = np.diff(episodes.member, prepend=-1) != 0
         for name in ("participant", *runner.trials.known):
             differs |= runner.columns.changes(name)[rows]
         first = np.flatnonzero(differs)
-        return Pointwise(found, episodes.member[first], np.diff(first, append=len(rows)))
+        return Pointwise(found, episodes.member[first], np.diff(first, append=len(rows)), record)
 
 
 def drawn_counts(chances: np.ndarray, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:

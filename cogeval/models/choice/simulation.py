@@ -22,7 +22,12 @@ from cogeval.models.choice.responses import conditions
 from cogeval.models.choice.steps import predicted
 from cogeval.models.interface import Group, Schedule
 from cogeval.prediction.reading import read_trials
-from cogeval.prediction.trials import MAX_TRIALS, OUTCOME, Trials
+from cogeval.prediction.trials import MAX_TRIALS, OUTCOME, Trials, as_numbers
+
+FOLLOWS = (
+    "It may have followed the real responses. If so, call it outcome or outcome_<name>, and give"
+    " environment=. If not, leave the responses out of the design"
+)
 
 
 class SimulatedTrials(Result):
@@ -56,10 +61,28 @@ class ChoiceExperiment(PartExperiment):
         self.functions, self.environment = model.functions(), None
         if schedule.environment is not None:
             self.environment = Function.of("environment", schedule.environment, ["trial", "rng"])
+        responded = design.responded
+        # Simulated trials have a real order, whatever the design's counts.
+        design = (
+            replace(design, rows=design.rows.assign(trial=design.position + 1))
+            if design.counted or not design.ordered
+            else design
+        )
+        design = replace(design, ordered=True, counted=False)
         if schedule.participants is not None:
             design = _for_people(design, as_int(schedule.participants, "participants", maximum=MAX_TRIALS))
         self.columns = Columns(_without_outcomes(design))
-        model.check_restart(self.columns)
+        self.columns.withheld |= _absent_outcomes(design)
+        # In real data, any hidden column that changes from trial to trial may have followed the response.
+        self.shown = Columns(self.columns.trials)
+        doubtful = [
+            x
+            for x in self.columns.trials.extra
+            if responded and not (OUTCOME.match(x) or self.columns.describes_design(x))
+        ]
+        self.shown.after = tuple(name for name in self.columns.after if name not in doubtful)
+        self.shown.withheld = self.columns.withheld | dict.fromkeys(doubtful, FOLLOWS)
+        model.check_trials(self.columns)
         self.fresh = self.columns.changes(model.restart)
         labels, self.rows = zip(
             *conditions(self.columns, None if model.adapt is None else self.fresh), strict=True
@@ -78,6 +101,7 @@ class ChoiceExperiment(PartExperiment):
         else:  # a row is always the same person, should the environment keep a state
             order = np.argsort(-sizes, kind="stable")
             steps = [first[order[sizes[order] > t]] + t for t in range(sizes.max())]
+        labels = np.array(trials.options) if (numbers := as_numbers(trials.options)) is None else numbers
         state: Arrays = {}
         found: list[Mapping[str, np.ndarray]] = []
         for step in steps:
@@ -88,10 +112,13 @@ class ChoiceExperiment(PartExperiment):
             for row in np.flatnonzero(~(answer.total > 1e-300))[:1]:
                 raise self.functions.predict.fault(now, answer.complaint(row), row)
             chosen = drawn_counts(answer.offered[..., None], now.repeats, rng)[..., 0]
-            given = {"chosen": chosen, "response": np.array(trials.options)[chosen.argmax(axis=1), None]}
+            given = {"chosen": chosen, "response": labels[chosen.argmax(axis=1), None]}
             given |= self._outcomes(replace(now, given=given), rng)
-            state = self.functions.adapted(replace(now, given=given), own, state, strict=True)
-            found.append({name: x[:, 0] for name, x in given.items() if name not in ("chosen", "outcomes")})
+            state = self.functions.adapted(
+                replace(now, columns=self.shown, given=given), own, state, strict=True
+            )
+            outcomes = {name: x[:, 0] for name, x in given.items() if OUTCOME.match(name)}
+            found.append({"response": np.array(trials.options)[chosen.argmax(axis=1)], **outcomes})
         if any(step.keys() != found[0].keys() for step in found):
             raise InputError("environment must return the same columns on every trial.")
         places = np.argsort(np.concatenate(steps))
@@ -173,3 +200,15 @@ def _without_outcomes(design: Trials) -> Trials:
     full = design.outcomes is not None and not np.isnan(design.outcomes[design.offered]).any()
     kept = [f"outcome_{option}" for option in design.options] * full
     return replace(design, extra=design.extra[[x for x in design.extra if x in kept or not OUTCOME.match(x)]])
+
+
+def _absent_outcomes(design: Trials) -> dict[str, str]:
+    """Why a model that reads them cannot be simulated."""
+    cause = (
+        "Simulated responses need outcomes of their own, from environment= or from columns outcome_<option>"
+    )
+    for row, k in (
+        np.argwhere(np.isnan(design.outcomes) & design.offered)[:1] if design.outcomes is not None else ()
+    ):
+        cause += f", but {design.where(row)} has no outcome_{design.options[k]}"
+    return dict.fromkeys(["outcome", "outcomes", *filter(OUTCOME.match, design.extra)], cause)
