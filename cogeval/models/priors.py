@@ -212,6 +212,10 @@ class _Symmetric(ScalarPrior):
     lower: float | None
     upper: float | None
 
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self.settings().items() if value is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
+
     @property
     def frame(self) -> tuple[float, float]:
         """The location and the scale."""
@@ -266,7 +270,7 @@ class _Symmetric(ScalarPrior):
         return self.frame[0] - self.frame[1] * self._beyond(-self._ends[1], q)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Normal(_Symmetric):
     """The normal distribution with mean `mu` and standard deviation `sigma`, optionally truncated.
 
@@ -296,7 +300,7 @@ class Normal(_Symmetric):
         return special.ndtri(q)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Cauchy(_Symmetric):
     """The Cauchy distribution, optionally truncated. Half of its mass is within `scale` of `location`.
 

@@ -1,16 +1,20 @@
 """How well fitting finds the values that data were simulated from."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cogeval.core.errors import InputError
 from cogeval.core.frames import doubts, labelled, stacked
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.problem import Settings
 from cogeval.models.interface import Case
+from cogeval.prediction.model import visible_sum
+from cogeval.reading.table import cell_text
 from cogeval.workflow import mle, posterior
 from cogeval.workflow.results import ParameterRecovery
 from cogeval.workflow.running import Run
@@ -18,39 +22,33 @@ from cogeval.workflow.simulation import Simulator
 
 DRAWS, CHAINS, STARTS = 500, 4, 10
 ENOUGH = 100  # fits, by default
+OWNER = ["condition", "participant"]
 
 
 def parameter_recovery(simulator: Simulator, count: int | None, method: str, run: Run) -> ParameterRecovery:
-    model = simulator.model
-    fits = len(simulator.experiment.groups[0].people) if model.people == "separate" else 1
+    fits = len(simulator.experiment.groups[0].people) if simulator.model.people == "separate" else 1
     count = count or math.ceil(ENOUGH / fits)
-    estimates = stacked(
+    found = stacked(
         run.tasks(partial(_once, simulator, method, run.seed), range(1, count + 1), "Simulations")
     )
-    keys = [
-        key for key in ("dataset", "condition", "model", "method", "level", "parameter") if key in estimates
+    if found.empty:
+        raise InputError(f"{simulator.name} has no free parameter to recover.")
+    keys = [key for key in ("dataset", "condition", "model", "method", "level", "parameter") if key in found]
+    rows = [
+        dict(zip(keys, where, strict=True)) | _summary(own) for where, own in found.groupby(keys, sort=False)
     ]
-    groups = estimates.groupby(keys, sort=False)
-    rows = [dict(zip(keys, where, strict=True)) | _summary(own) for where, own in groups]
-    tables = {"parameter_recovery": pd.DataFrame(rows), "recovered": estimates}
+    tables = {"parameter_recovery": pd.DataFrame(rows), "recovered": found}
     return ParameterRecovery(tables, simulator.record(run.seed, method=method, simulations=count))
 
 
 def _once(simulator: Simulator, method: str, seed: int, number: int) -> pd.DataFrame:
     """One simulated experiment's estimates beside the true values."""
-    model, run = simulator.model, Run(derive_seed(seed, number), 1)
+    run = Run(derive_seed(seed, number), workers=1)
     tables = simulator.tables(run.seed)
     data = simulator.experiment.data(tables["responses"])
-    applied = model.apply(data, simulator.name, run.seed, Settings.tolerance)
-    truth = tables["true_parameters"]
-    owners = zip(
-        *(truth[key] if key in truth else [None] * len(truth) for key in ("condition", "participant")),
-        strict=True,
-    )
-    known = {
-        (*(x or None for x in owner), name): value
-        for owner, name, value in zip(owners, truth["parameter"], truth["value"], strict=True)
-    }
+    applied = simulator.model.apply(data, simulator.name, run.seed, Settings.tolerance)
+    truth = tables["true_parameters"].reindex(columns=[*OWNER, "parameter", "value"])
+    known = {(*map(cell_text, key),): value for *key, value in truth.itertuples(index=False)}
     (found,) = run.each(partial(_estimates, method, known, run), [(applied, applied.cases)], "Fits")
     frame = stacked(found)
     frame.insert(frame.columns.get_loc("method"), "simulation", number)
@@ -58,61 +56,55 @@ def _once(simulator: Simulator, method: str, seed: int, number: int) -> pd.DataF
     return frame
 
 
-def _estimates(method: str, known: dict[Any, float], run: Run, case: Case) -> pd.DataFrame:
-    seed, pieces = run.seed_for(case.labels), []
-    if method == "mle":
-        frames, summaries = [None], [mle.maximise(case, STARTS, np.random.default_rng(seed))[0]]
-    else:
-        frames, reasons = posterior.sample(case, DRAWS, CHAINS, seed)
-        summaries = [
-            posterior.summary(x, case.free, CHAINS).drop(columns=["rhat", "ess"]).assign(**doubts(reasons))
-            for x in frames
-        ]
-    for owner, (labels, draws, summary) in enumerate(zip(case.owners, frames, summaries, strict=True)):
-        true = [
-            known.get((labels.get("condition"), labels.get("participant"), x), math.nan)
-            for x in summary["parameter"]
-        ]
-        summary.insert(summary.columns.get_loc("estimate"), "true_value", true)
-        summary = summary.dropna(subset="true_value")
+def _estimates(method: str, known: Mapping[tuple[str, ...], float], run: Run, case: Case) -> pd.DataFrame:
+    rng, pieces = np.random.default_rng(seed := run.seed_for(case.labels)), []
+    frames, reasons = ([None], []) if method == "mle" else posterior.sample(case, DRAWS, CHAINS, seed)
+    for owner, (labels, draws) in enumerate(zip(case.owners, frames, strict=True)):
+        if draws is None:
+            rows = mle.maximise(case, STARTS, rng)[0]
+        else:
+            rows = (
+                posterior.summary(draws, case.free, CHAINS)
+                .drop(columns=["rhat", "ess"])
+                .assign(**doubts(reasons))
+            )
+        who = [labels.get(key, "") for key in OWNER]
+        true = [known.get((*who, name), math.nan) for name in rows["parameter"]]
+        rows.insert(rows.columns.get_loc("estimate"), "true_value", true)
+        rows = rows.dropna(subset="true_value")  # as a Stan program's transformed parameters have none
         if draws is not None:  # ties, as at a point mass, are broken at random
-            gaps = draws[summary["parameter"]].to_numpy(float) - summary["true_value"].to_numpy()
-            ties = np.random.default_rng(seed).random(len(summary)) * (gaps == 0).mean(axis=0)
-            summary.insert(summary.columns.get_loc("status"), "rank", (gaps < 0).mean(axis=0) + ties)
+            gaps = draws[rows["parameter"]].to_numpy(float) - rows["true_value"].to_numpy()
+            rank = (gaps < 0).mean(axis=0) + rng.random(len(rows)) * (gaps == 0).mean(axis=0)
+            rows.insert(rows.columns.get_loc("status"), "rank", rank)
         if len(frames) > 1:
-            summary.insert(1, "level", "person" if owner else "group")
-        pieces.append(labelled(summary, labels))
+            rows.insert(1, "level", "person" if owner else "group")
+        pieces.append(labelled(rows, labels))
     return stacked(pieces)
 
 
+@np.errstate(all="ignore")
 def _summary(rows: pd.DataFrame) -> dict[str, Any]:
     """Errors are by the jackknife: over fits, or over experiments where people share a hierarchy."""
     true, found = rows["true_value"].to_numpy(float), rows["estimate"].to_numpy(float)
     covered = (rows["conf_low"] - 1e-12 <= true) & (true <= rows["conf_high"] + 1e-12)
     x, y = true - np.median(true), found - np.median(found)
     terms = np.c_[np.ones(len(x)), x, y, x * x, y * y, x * y, found - true, (found - true) ** 2, covered]
-    sums = (
-        pd.DataFrame(terms)
-        .groupby(rows["simulation"].to_numpy() if "level" in rows else np.arange(len(x)))
-        .sum()
-        .to_numpy()
-    )
-    with np.errstate(all="ignore"):
-        _, x, y, xx, yy, xy, bias, square, coverage = (
-            own := (sums.sum(axis=0) - np.vstack([0 * sums[0], sums])).T
-        ) / own[0]
-        statistics = {
-            "correlation": (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y)),
-            "bias": bias,
-            "rmse": np.sqrt(square),
-            "coverage": coverage,
-        }
+    units = rows["simulation"].to_numpy() if "level" in rows else np.arange(len(x))
+    sums = pd.DataFrame(terms).groupby(units).sum().to_numpy()
+    totals = np.vstack([sums.sum(axis=0), visible_sum(sums, "loo-coverage")])  # of all, then of all but each
+    x, y, xx, yy, xy, bias, square, coverage = totals.T[1:] / totals.T[0]
+    correlation = (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
     summary: dict[str, Any] = {"n": len(rows)}
-    for name, values in statistics.items():
-        error = math.sqrt((len(sums) - 1) * np.var(values[1:])) if len(sums) > 1 else math.nan
-        summary |= {name: values[0], f"{name}_error": error}
-    if not summary["coverage_error"] > 0:  # all or none were covered: as if half a fit had gone the other way
+    for name, values in {
+        "correlation": correlation,
+        "bias": bias,
+        "rmse": square**0.5,
+        "coverage": coverage,
+    }.items():
+        summary |= {name: values[0], f"{name}_error": np.sqrt((len(sums) - 1) * np.var(values[1:]))}
+    if summary["coverage_error"] == 0:  # all or none were covered: as if half a fit had gone the other way
         summary["coverage_error"] = math.sqrt(0.5) / len(rows)
     doubted = rows.loc[rows["status"] != "ok", "reason"]
-    reasons = [f"{len(doubted)} of {len(rows)} estimates are unreliable. {x}" for x in doubted[:1]]
-    return summary | doubts(reasons)
+    return summary | doubts(
+        [f"{len(doubted)} of {len(rows)} estimates are unreliable. {x}" for x in doubted[:1]]
+    )

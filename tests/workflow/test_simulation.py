@@ -220,3 +220,13 @@ def test_a_given_value_picks_its_component_of_a_mixture():
     assert truth(ce.simulate(model, FLIPS, participants=2, parameters={"p": 0.8})).loc[
         "", "p"
     ] == pytest.approx(0.8)
+
+
+def test_parameter_recovery_of_a_hierarchy_has_both_levels():
+    model, design = ce.GCM(attention=0.5, people="hierarchical"), ce.datasets.nosofsky1989("diagonal")
+    found = ce.parameter_recovery(model, design, trials=20, participants=4, simulations=3, workers=1).tidy()
+    assert found[["level", "parameter", "n"]].to_numpy().tolist() == [
+        ["group", "c", 3],
+        ["group", "spread_c", 3],
+        ["person", "c", 12],
+    ]
