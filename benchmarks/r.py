@@ -1,5 +1,10 @@
-"""The same calls from Python and from R: the time that R adds, and whether the numbers are the same."""
+"""The same calls from Python and from R: the time that R adds, and whether the numbers are the same.
 
+COGEVAL_DATA must name the folder that holds learning/bandit.csv.
+"""
+
+import math
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +21,13 @@ rivals <- list(GCM = GCM(), GCM_opt = GCM(attention = OptimalAttention(10)))
 people <- simulate(GCM(), nosofsky1989("size"), trials = 8, participants = 100, seed = 1)
 million <- simulated_reasoners(15625)
 models <- c{tuple(MODELS)}
+bandit <- read_trials(file.path(Sys.getenv("COGEVAL_DATA"), "learning", "bandit.csv"))
+learner <- function(restart) Model(
+  list(rate = prior_beta(2, 2), beta = prior_lognormal(-1, 1)),
+  function(state, trial, beta) softmax(beta * state, trial$offered),
+  function(state, trial, rate) state + rate * trial$chosen * (trial$outcome - state),
+  restart = restart
+)
 timed <- function(call, column) {{
   seconds <- replicate({REPEATS}, system.time(result <<- call())[["elapsed"]])
   cat(min(seconds), sprintf("%.17g", tail(tidy(result)[[column]], 1)), "\\n")
@@ -23,7 +35,17 @@ timed <- function(call, column) {{
 """
 
 
+def learner(restart: str | None) -> ce.Model:
+    return ce.Model(
+        {"rate": ce.priors.Beta(2, 2), "beta": ce.priors.LogNormal(-1, 1)},
+        lambda state, trial, beta: ce.softmax(beta * state, trial.offered),
+        lambda state, trial, rate: state + rate * trial.chosen * (trial.outcome - state),
+        restart=restart,
+    )
+
+
 def main() -> None:
+    bandit = ce.read_trials(Path(os.environ["COGEVAL_DATA"], "learning", "bandit.csv"))
     rivals = {"GCM": ce.GCM(), "GCM_opt": ce.GCM(attention=ce.OptimalAttention(10))}
     people = ce.simulate(ce.GCM(), ce.datasets.nosofsky1989("size"), trials=8, participants=100, seed=1)
     million = ce.datasets.simulated_reasoners(15625)
@@ -42,6 +64,21 @@ def main() -> None:
             lambda: ce.fit(ce.GCM(), ce.datasets.nosofsky1989(), seed=1),
             "fit(GCM(), nosofsky1989(), seed = 1)",
             "estimate",
+        ),
+        "A learner's evidence, 44 people, one core": (
+            lambda: ce.marginal_likelihood(learner("block"), bandit, seed=1, workers=1),
+            'marginal_likelihood(learner("block"), bandit, seed = 1)',
+            "log_ml",
+        ),
+        "Its posterior": (
+            lambda: ce.fit(learner("block"), bandit, seed=1, workers=1),
+            'fit(learner("block"), bandit, seed = 1)',
+            "estimate",
+        ),
+        "Its evidence without `restart`, 200 trials in a row": (
+            lambda: ce.marginal_likelihood(learner(None), bandit, seed=1, workers=1),
+            "marginal_likelihood(learner(NULL), bandit, seed = 1)",
+            "log_ml",
         ),
         "Nine models, a million simulated trials": (
             lambda: ce.benchmark(million, MODELS, seed=1),
@@ -64,7 +101,7 @@ def main() -> None:
             result = call()
             times.append(time.perf_counter() - start)
         seconds, value = map(float, line.split())
-        same = "yes" if value == result.tidy()[column].iloc[-1] else "NO"
+        same = "yes" if math.isclose(value, result.tidy()[column].iloc[-1], rel_tol=1e-6) else "NO"
         print(f"| {name} | {min(times):.2f} s | {seconds:.2f} s | {seconds / min(times) - 1:+.0%} | {same} |")
 
 

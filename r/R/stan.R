@@ -10,7 +10,8 @@
 #'   once.
 #' @param constants Data that belong to the model, such as a prior's scale. They replace each person's.
 #' @param ... For a Stan program's NUTS: `adapt_delta`, `max_treedepth`, `iter_warmup`, `step_size`, `metric`,
-#'   and `inits`, which is a named list, a list of those for the chains, or a number.
+#'   and `inits`, which is a named list, a list of those for the chains, or a number. There a vector of
+#'   length one must be given as `array(x)`.
 #' @inheritParams marginal_likelihood
 #' @inherit Model return
 #' @family models
@@ -88,7 +89,7 @@ stan_data <- function(data) {
   if (!is.list(data) || inherits(data, c("cogeval", "data.frame"))) {
     return(data)
   }
-  is_person <- function(x) (is.list(x) && !is.null(names(x))) || is.character(x)
+  is_person <- function(x) (is.list(x) && length(names(x)) == length(x)) || is.character(x)
   if (length(data) && all(vapply(data, is_person, TRUE))) {
     return(lapply(data, stan_data))
   }

@@ -27,7 +27,8 @@ brms. The prior's mass is then estimated and divided out.}
 \item{constants}{Data that belong to the model, such as a prior's scale. They replace each person's.}
 
 \item{...}{For a Stan program's NUTS: \code{adapt_delta}, \code{max_treedepth}, \code{iter_warmup}, \code{step_size}, \code{metric},
-and \code{inits}, which is a named list, a list of those for the chains, or a number.}
+and \code{inits}, which is a named list, a list of those for the chains, or a number. There a vector of
+length one must be given as \code{array(x)}.}
 }
 \value{
 A model for \code{\link[=marginal_likelihood]{marginal_likelihood()}}, \code{\link[=compare]{compare()}}, \link[=fit.cogeval_object]{fit()},

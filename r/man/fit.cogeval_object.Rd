@@ -85,7 +85,8 @@ workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{se
 \item{executor}{The address of a Dask scheduler, or a Dask client, to run on instead.}
 
 \item{...}{For a Stan program's NUTS: \code{adapt_delta}, \code{max_treedepth}, \code{iter_warmup}, \code{step_size}, \code{metric},
-and \code{inits}, which is a named list, a list of those for the chains, or a number.}
+and \code{inits}, which is a named list, a list of those for the chains, or a number. There a vector of
+length one must be given as \code{array(x)}.}
 
 \item{newdata}{A path or data frame with the coordinates of new stimuli.}
 }

@@ -1,6 +1,7 @@
 """The R package: R CMD check, which runs the examples and testthat, and what needs a process of its own."""
 
 import re
+import shutil
 import signal
 import sys
 import venv
@@ -49,6 +50,54 @@ def test_the_vignette_ends_in_a_knitted_table(library):
     assert "## Error" not in page
 
 
+def test_the_learning_vignette_gives_the_numbers_that_it_quotes(library, session, tmp_path, data_dir):
+    assert "parameter_recovery" in (library / "cogeval/doc/learning.html").read_text(encoding="utf-8")
+    shutil.copy(data_dir / "learning" / "bandit.csv", tmp_path)
+    shutil.copy(PACKAGE / "vignettes" / "learning.Rmd", tmp_path)
+    output = session("""
+        invisible(knitr::knit("learning.Rmd", quiet = TRUE))
+        own <- subset(tidy(evidence), model == "Average")
+        cat(own$log_ml[1:3], sum(own$log_ml), sum(own$log_bf), sum(own$log_bf < -log(10)), "\\n")
+        cat(recovery$correlation, "\\n", scores$accuracy[1:2], scores$log_loss[1:2])
+    """)
+    evidence, recovery, scores = (list(map(float, line.split())) for line in output.splitlines())
+    assert evidence[:3] == pytest.approx([-96.3199, -58.8091, -66.4953], abs=0.03)
+    assert evidence[3:] == pytest.approx([-3377.0616, 128.9, 7], abs=0.1)
+    assert recovery == pytest.approx([0.85, 0.9], abs=0.1)
+    assert scores == pytest.approx([0.83, 0.83, 0.39, 0.38], abs=0.008)
+    assert (tmp_path / "figure" / "recovery-1.png").exists()
+
+
+def test_a_stan_model_takes_data_for_each_person(session):
+    output = session(f"""
+        program <- "{(PROGRAMS / "person.stan").as_posix()}"
+        constants <- c(prior_scale = 1, least = -Inf, likelihood = 1)
+        people <- list(ann = list(N = 2, y = c(a = 1, b = 2)), bob = list(N = 1, y = 0.5))
+        model <- unserialize(serialize(StanModel(program, constants = constants), NULL))
+        one <- c(people$ann, constants)
+        fitted <- fit(program, one, draws = 500, chains = 2, inits = list(mu = array(1)), seed = 1)
+        simulated <- simulate(program, replace(one, "N", 400), parameters = c(mu = 5), seed = 1)
+        cat(
+          marginal_likelihood(model, people, seed = 1)$log_ml[2],
+          marginal_likelihood(model, unname(people), seed = 1)$log_ml[2],
+          fitted$estimate[1], fit(model, simulated, method = "mle", seed = 1)$estimate[1],
+          tryCatch(fit(model, people, adapt_delta = 2), error = \\(e) +grepl("below 1", conditionMessage(e)))
+        )
+    """)
+    named, unnamed, mean, found, refused = map(float, output.split())
+    assert [named, unnamed] == pytest.approx([-np.log(4 * np.pi) / 2 - 0.5**2 / 4] * 2, abs=0.01)
+    assert [mean, found, refused] == pytest.approx([1, 5, 1], abs=0.25)
+
+
+def test_what_an_earlier_version_saved_still_opens(session, data_dir):
+    output = session(f"""
+        saved <- readRDS("{(data_dir / "format-1" / "saved.rds").as_posix()}")
+        for (x in Filter(\\(x) inherits(x, "cogeval_result"), saved)[-1]) print(apa_table(x))
+        cat(compare(saved[[2]], saved[[1]], method = "grid")$log_bf[2])
+    """)
+    assert float(output.split()[-1]) == pytest.approx(np.log(2), abs=0.01)
+
+
 def test_stan_tensorflow_and_workers_give_pythons_numbers(session):
     output = session(f"""
         program <- "{(PROGRAMS / "cases.stan").as_posix()}"
@@ -82,8 +131,12 @@ def test_work_reaches_other_processes(session):
     [
         "model_recovery(list(A = GCM(), B = GCM(r = 1)), data, simulations = 1e5, workers = 1)",
         "benchmark(simulated_reasoners(3), function(trial) { message('working'); Sys.sleep(600) })",
+        # The checks of several people's fits call R from within coroutines.
+        "fit(Model(list(p = prior_beta(1, 1)), function(p) { if (reticulate::py_eval("
+        "'bool(__import__(\"greenlet\").getcurrent().parent)')) { message('working'); Sys.sleep(600) };"
+        " list(a = p, b = 1 - p) }), data.frame(participant = 1:2, response = c('a', 'b'), count = 5))",
     ],
-    ids=["in Python", "in an R model"],
+    ids=["in Python", "in an R model", "in a Model"],
 )
 def test_an_interrupt_stops_the_work_and_spares_the_session(library, work):
     code = f"""
