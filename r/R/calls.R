@@ -63,21 +63,20 @@ fault <- function(...) {
   stop(errorCondition(paste0(...), class = "cogeval_fault"))
 }
 
-# The answer, a fault and a warning. Conditions end here, as an outer handler would jump over Python's frames.
+# The answer, or else a fault.
 run <- function(code, arguments, about, fetch) {
-  warned <- NULL
   on_warning <- function(condition) {
     text <- conditionMessage(condition)
     if (says(text, RECYCLED)) {
       fault("combines values of different lengths (", text, "). A vector must have one value for each row")
     }
     if (says(text, MANY_TESTS)) stop(text)
-    if (!says(text, "NaNs produced")) warned <<- text # as far out in a prior; it is refused where it matters
-    tryInvokeRestart("muffleWarning")
+    # As far out in a prior. NaN is refused where it matters.
+    if (says(text, "NaNs produced")) tryInvokeRestart("muffleWarning")
   }
   tryCatch(
-    list(withCallingHandlers(answer(code, arguments, about, fetch), warning = on_warning), NULL, warned),
-    error = \(condition) list(NULL, cause(condition), warned)
+    list(withCallingHandlers(answer(code, arguments, about, fetch), warning = on_warning), NULL),
+    error = \(condition) list(NULL, cause(condition))
   )
 }
 

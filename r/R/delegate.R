@@ -26,8 +26,21 @@ invoke <- function(owner, name, arguments) {
   random_state <- global_values(".Random.seed")
   on.exit(swap_globals(".Random.seed", random_state)) # models in R are seeded for each person
   recipe <- list(owner = owner, name = name, arguments = arguments)
-  reply <- plain_errors(reticulate::py_to_r(evaluate(bridge()$invoke, recipe)))
-  for (text in reply[[2]]) warning(text, call. = FALSE)
+  # The conditions of users' functions end here. A tryCatch() outside would jump over Python's frames, and
+  # leave it broken.
+  warned <- NULL
+  reply <- withCallingHandlers(
+    plain_errors(reticulate::py_to_r(evaluate(bridge()$invoke, recipe))),
+    warning = function(condition) {
+      warned <<- utils::head(union(warned, conditionMessage(condition)), 50)
+      tryInvokeRestart("muffleWarning")
+    },
+    message = function(condition) {
+      cat(conditionMessage(condition), file = stderr())
+      tryInvokeRestart("muffleMessage")
+    }
+  )
+  for (text in c(warned, reply[[2]])) warning(text, call. = FALSE)
   unpack(reply[[1]], recipe)
 }
 

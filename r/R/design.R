@@ -108,6 +108,9 @@ parameter_recovery <- function(model, design, trials = NULL, participants = NULL
 model_recovery <- function(models, design, trials = NULL, participants = NULL, parameters = NULL,
                            environment = NULL, simulations = 100, method = NULL, seed = NULL, workers = NULL,
                            executor = NULL) {
+  if (has_names(parameters) && all(names(parameters) %in% names(models))) {
+    parameters <- lapply(parameters, by_name)
+  }
   delegate("model_recovery",
     models = evidence_models(models, design), .more = plan(design, parameters, environment)
   )

@@ -134,7 +134,8 @@ def test_work_reaches_other_processes(session):
         # The checks of several people's fits call R from within coroutines.
         "fit(Model(list(p = prior_beta(1, 1)), function(p) { if (reticulate::py_eval("
         "'bool(__import__(\"greenlet\").getcurrent().parent)')) { message('working'); Sys.sleep(600) };"
-        " list(a = p, b = 1 - p) }), data.frame(participant = 1:2, response = c('a', 'b'), count = 5))",
+        " list(a = p, b = 1 - p) }),"
+        " data.frame(participant = 1:2, task = 1, response = c('a', 'b'), count = 5))",
     ],
     ids=["in Python", "in an R model", "in a Model"],
 )

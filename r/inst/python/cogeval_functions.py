@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -52,9 +51,7 @@ class Caller(Function):
             about["shape"] = _each(given["state"], lambda x: x.shape[1:])
         if "rng" in given:  # spawning leaves the generator's own numbers as they are in Python
             about["seed"] = int(given["rng"].spawn(1)[0].integers(2**31 - 1))
-        answer, fault, warned = self.function.run(arguments, about)
-        if warned:
-            warnings.warn(f"In {self.role}: {warned}", stacklevel=1)
+        answer, fault = self.function.run(arguments, about)
         if fault:
             raise self.fault(rows, fault)
         if count == rows.count:

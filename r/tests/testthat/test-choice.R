@@ -99,6 +99,7 @@ test_that("a fault names the function and the trial, in R's terms", {
   refused("predict fails: lost", \() stop("lost"))
   refused("predict .*R recycles", \(state) softmax(state + c(0, 1)))
   refused("predict .*other rows.*rowSums", \(state) softmax(state / (1 + sum(abs(state)))))
+  expect_error(marginal_likelihood(learner(\(state, beta) softmax(max(beta) * state)), data), "other rows")
   refused("predict combines values of different lengths", \(state, beta) softmax(state * (beta + 1:7)))
   refused("adapt returns NULL for the state", adapt = \() NULL)
   refused("adapt returns a vector .* for the state", adapt = \(state) state[, 1])
@@ -112,12 +113,15 @@ test_that("a fault names the function and the trial, in R's terms", {
   expect_equal(fixed(), by_loop(data))
 })
 
-test_that("a function's warning is given once, after the work", {
+test_that("a function's warning is given once, and no handler can jump out of Python", {
   careful <- function(state, trial, beta) {
     warning("careful")
+    message(appendLF = FALSE)
     choose(state, trial, beta)
   }
-  expect_identical(capture_warnings(fixed(careful)), "In predict: careful")
+  expect_identical(capture_warnings(tryCatch(fixed(careful), message = stop)), "careful")
+  expect_s3_class(tryCatch(fixed(careful), warning = identity), "warning")
+  expect_equal(fixed(), by_loop(data))
 })
 
 test_that("softmax neither overflows nor underflows, and matches what is offered by name", {

@@ -74,7 +74,9 @@ test_that("recovery takes true values and an environment", {
   expect_identical(tidy(found, "recovered")$true_value, truth$beta)
   guesser <- Model(NULL, \() c(0.5, 0.5))
   rivals <- list(Learns = learner(rate = 0.5, beta = prior_uniform(1, 2)), Guesses = guesser)
-  found <- model_recovery(rivals, design, participants = 2, environment = pays, simulations = 1, seed = 1)
+  found <- model_recovery(rivals, design,
+    participants = 2, parameters = list(Learns = c(beta = 1.5)), environment = pays, simulations = 1, seed = 1
+  )
   expect_identical(found$estimate, c(1, 0, 0, 1))
 })
 
