@@ -5,15 +5,19 @@ Where those fit badly, the proposal is adapted by tempered steps of weighted EM 
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy import special
 
+from cogeval.evidence.approximation import smooth_mode, widths
+from cogeval.evidence.climbing import climb
 from cogeval.evidence.fitting import refitted
 from cogeval.evidence.modes import NEGLIGIBLE, mixture_of, notable, unfinished
 from cogeval.evidence.problem import Estimate, LogDensity, Mode, NotApplicableError, Posterior, Settings
 from cogeval.evidence.proposal import SCRAMBLES, Ellipse, Proposal, effective_count, normalised
+from cogeval.evidence.search import best_apart, rough_mode
 
 MAX_PARETO_K = 0.7
 MIN_EFFECTIVE = 400
@@ -23,21 +27,56 @@ MAX_COMPONENTS = 64
 MAX_ADAPTED = 40  # parameters; in more, weighted moments are too noisy
 MAX_STEPS = 30
 ROUGH = 0.05  # a tolerance for which a smaller first sample will do
+MAX_PATCHES = 8  # rounds of them
+MAX_PATCHED = 0.02  # of the mass in all gaps but the largest; with more, further ones go unseen
+HEAVY = 30.0  # a weight, over the mean one
+MINOR = 5e-4  # share of the mass
+UNCOVERED = (
+    "The posterior has long thin ridges, or many peaks, that no proposal covers. Identify the model, for "
+    "example by fixing a parameter, or by narrower priors."
+)
+STEP = 2.0**-21  # of the forward differences
+
+
+@dataclass(eq=False)
+class Differenced:
+    """A density with a gradient by forward differences, all in one batch."""
+
+    log_density: LogDensity
+    dimension: int
+
+    @np.errstate(invalid="ignore")
+    def value_and_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        steps = STEP * np.maximum(1, np.abs(points))
+        nearby = points[:, None] + steps[:, None] * np.eye(self.dimension + 1, self.dimension, k=-1)
+        values = self.log_density(nearby.reshape(-1, self.dimension)).reshape(len(points), -1)
+        return values[:, 0], (values[:, 1:] - values[:, :1]) / steps
+
+
+@dataclass(frozen=True)
+class Cover:
+    proposal: Proposal
+    share: float  # the effective one, of its points
+    rugged: bool = False  # there were several modes or gaps, so its weights are likely to have a long tail
+    doubts: tuple[str, ...] = ()
 
 
 def adaptive_importance(posterior: Posterior, settings: Settings, seed: int) -> Estimate:
     modes, rng = posterior.modes(), np.random.default_rng(seed)
-    # The prior's share bounds the weights, so there a small sample shows its own error.
-    usual = 512 if settings.tolerance >= ROUGH else 2048
-    first = 64 << posterior.dimension.bit_length() if posterior.normal_prior else usual
-    proposal = first_proposal(posterior)
-    estimate = importance_sampling(posterior.log_density, proposal, settings, rng, first=first, adapt=True)
+    cover = covering(posterior, rng)
+    first = 512 if settings.tolerance >= ROUGH else 2048
+    if posterior.normal_prior and not cover.rugged:
+        # The prior's share bounds the weights, so a small sample shows its own error.
+        first = 64 << posterior.dimension.bit_length()
+    settings = replace(settings, max_draws=0) if cover.doubts else settings  # more points close no gap
+    estimate = importance_sampling(posterior.log_density, cover.proposal, settings, rng, first=first)
+    estimate = estimate.doubted(*cover.doubts, *unfinished(modes))
     if posterior.normal_prior:
-        return estimate.doubted(*unfinished(modes))
+        return estimate
     # Resampled points stand for draws, to see whether the posterior reaches past what doubles can hold.
     wide = mixture_of(notable(modes), df=1.0)
     draws = resampled(posterior.log_density, wide.with_wider(wide.components, 0.5), 2 * first, 4096, rng)
-    return estimate.doubted(*unfinished(modes), *posterior.rounding(draws))
+    return estimate.doubted(*posterior.rounding(draws))
 
 
 def first_proposal(posterior: Posterior) -> Proposal:
@@ -64,13 +103,7 @@ def around(modes: Sequence[Mode]) -> Proposal:
 
 
 def importance_sampling(
-    log_density: LogDensity,
-    proposal: Proposal,
-    settings: Settings,
-    rng: np.random.Generator,
-    *,
-    first: int,
-    adapt: bool = False,
+    log_density: LogDensity, proposal: Proposal, settings: Settings, rng: np.random.Generator, *, first: int
 ) -> Estimate:
     """With `first` points in each scramble, and more until the tolerance or the budget."""
     size = first
@@ -82,10 +115,7 @@ def importance_sampling(
         precise = estimate.error <= settings.tolerance and not estimate.reasons
         if precise or 8 * size > settings.max_draws:
             return estimate
-        if adapt and estimate.diagnostics["ess"] < EFFICIENT / 2 * log_weights.size:
-            proposal, adapt = adapted(log_density, proposal, rng)[0], False
-        else:
-            size *= 2 if estimate.error < 1.3 * settings.tolerance and not estimate.reasons else 4
+        size *= 2 if estimate.error < 1.3 * settings.tolerance and not estimate.reasons else 4
 
 
 def adapted(log_density: LogDensity, start: Proposal, rng: np.random.Generator) -> tuple[Proposal, float]:
@@ -111,6 +141,65 @@ def adapted(log_density: LogDensity, start: Proposal, rng: np.random.Generator) 
             core = refitted(core, points, weights, anchors)
         proposal = core.mixed(start.components, DEFENSIVE * start.weights)
     return best
+
+
+def covering(posterior: Posterior, rng: np.random.Generator) -> Cover:
+    """An adapted proposal, with a component in each gap that it leaves (Hoogerheide et al., 2007).
+
+    One that covers only part of a thin ridge has even weights until a rare point falls on the rest.
+    """
+    log_density, dimension = posterior.log_density, posterior.dimension
+    proposal = adapted(log_density, first_proposal(posterior), rng)[0]
+    rugged, patched = len(notable(posterior.modes(), MINOR)) > 1, list[float]()
+    for _ in range(MAX_PATCHES):
+        size = 8192 if rugged else min(256 << dimension.bit_length(), 8192)
+        points = proposal.scramble(size, rng)
+        log_weights = log_density(points) - proposal.log_density(points)
+        share, level = effective_count(log_weights) / size, special.logsumexp(log_weights) - math.log(size)
+        starts = best_apart(points, np.maximum(log_weights, -1e300), 24 if rugged else 8)
+        starts = points[np.append(starts, rng.choice(size, 8 * rugged))]
+        searchable = share > 0 and dimension <= MAX_ADAPTED
+        if not (searchable and (gaps := _gaps(log_density, level, proposal, starts, size, rng))):
+            return Cover(proposal, share, rugged)
+        parts, masses = zip(*gaps, strict=True)
+        weights, patched = 0.03 + 2 * np.array(masses), [*patched, *masses]
+        proposal, rugged = proposal.mixed(parts, weights / (1 + weights.sum())), True
+        if sum(patched) - max(patched) > MAX_PATCHED:
+            break
+    return Cover(proposal, share, rugged, (UNCOVERED,))
+
+
+def _gaps(
+    log_density: LogDensity,
+    level: float,
+    proposal: Proposal,
+    starts: np.ndarray,
+    size: int,
+    rng: np.random.Generator,
+) -> list[tuple[Ellipse, float]]:
+    """Regions with a share of the mass that few of `size` points would fall on, each with that share.
+
+    They are at the peaks of density^2 / proposal, whose integral is the weights' second moment.
+    `level` is the density's log integral.
+    """
+    squared = Differenced(
+        lambda x: 2 * (log_density(x) - level) - proposal.log_density(x), proposal.dimension
+    )
+    surface, found = cast(Posterior, squared), list[Mode]()
+    ends = climb(surface, starts, np.ones(proposal.dimension), gain=0.01)
+    gaps = []
+    for k in np.argsort(-ends.heights):
+        point = ends.points[k]
+        ratio = (ends.heights[k] - proposal.log_density(point[None])[0]) / 2
+        if not ratio > math.log(HEAVY) or any(x.squared_radii(point[None]) < 4 for x in found):
+            continue
+        with np.errstate(all="ignore"):
+            peak = smooth_mode(surface, point, widths(surface, point, np.full(len(point), 0.01)), rng)
+            found.append(peak := peak or rough_mode(surface, point, rng))
+        mass = math.exp(min(peak.log_mass - ratio, 0))
+        if mass > MINOR and math.log(mass * size) < ratio + 1:
+            gaps.append((Ellipse.of(peak.point, 2 * peak.factor), mass))
+    return gaps
 
 
 def resampled(

@@ -13,6 +13,8 @@ from cogeval.core.seeds import derive_seed
 from cogeval.evidence.problem import Doubt, Estimate, Normalisation, NotApplicableError, Problem, Settings
 
 Method = Callable[[Problem, Settings, int], Estimate]
+MISSED = "Sequential Monte Carlo missed part of the posterior. Reparameterise, or narrow the priors."
+IMPOSSIBLE = "The model has no parameters, and gives the data no probability."
 
 
 def _on_posterior(module: str, function: str) -> Method:
@@ -27,7 +29,7 @@ def _on_posterior(module: str, function: str) -> Method:
                 return estimator(without_copies(posterior), settings, seed) + problem.constant
             value = float(posterior.log_density(np.empty((1, 0)))[0])
         if not math.isfinite(value):
-            raise InputError(f"{problem.model} has no parameters, and gives the data no probability.")
+            return Estimate(-math.inf, reasons=(IMPOSSIBLE,))  # it may be one point mass of a mixture
         return Estimate(value) + problem.constant
 
     return method
@@ -102,10 +104,16 @@ def estimate_or_retry(problem: Problem, method: str, settings: Settings, seed: i
         if method != problem.method or method == Problem.method:
             raise
         return estimate_or_retry(replace(problem, method=Problem.method), Problem.method, settings, seed)
+    if IMPOSSIBLE in found.reasons:
+        raise InputError(f"{problem.model} has no parameters, and gives the data no probability.")
     may_retry = method == problem.method and not (problem.grid or problem.prior or problem.constant.reasons)
     if may_retry and _calls_for_smc(found, method, settings):
         with suppress(NotApplicableError):
             second = estimate(problem, "smc", settings, seed)
+            # Importance sampling seldom overestimates by much, so the mass that it met is there.
+            excess = found.value - second.value
+            if method == "importance" and excess > 4 * math.hypot(found.error, second.error):
+                return method, found.doubted(MISSED)
             if not second.reasons and (found.reasons or second.error < found.error):
                 return "smc", second
     return method, found

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from cogeval.evidence.approximation import along_wall, broad_mode, matched_mode, smooth_mode, widths
+from cogeval.evidence.approximation import PROBES, along_wall, broad_mode, matched_mode, smooth_mode, widths
 from cogeval.evidence.climbing import Ends, climb
 from cogeval.evidence.modes import NEGLIGIBLE, NOTABLE, mixture_of, shares_of
 from cogeval.evidence.problem import Mode, Posterior
+from cogeval.evidence.proposal import log_student
 from cogeval.evidence.symmetry import (
     MAX_ORDER,
     Group,
@@ -111,6 +112,8 @@ def explore(posterior: Posterior, prior: Points, swaps: Swaps | None, rng: np.ra
     if search is None:
         return Landscape([], [])
     search.modes = [replace(m, rare=bool(r)) for m, r in zip(search.modes, search.seen_once(), strict=True)]
+    if posterior.normal_prior and len(points) and dimension <= BROAD_LIMIT:
+        search.look_along_axes(points[heights.argmax()])
     if search.modes and dimension <= BROAD_LIMIT:
         search.look_underneath()
     return Landscape(search.ranked(), list(search.group.generators))
@@ -144,6 +147,39 @@ def _starts(
     """Half are the highest points that have no higher neighbour; the rest owe nothing to the likelihood."""
     highest = np.append(best_apart(points, heights, count // 2, spread), np.argsort(-heights)[:2])
     return points[np.union1d(highest, rng.permutation(len(points))[: count // 2])]
+
+
+def rough_mode(posterior: Posterior, point: np.ndarray, rng: np.random.Generator) -> Mode:
+    """From the widths along the axes, for a peak without curvature, such as the top step of a staircase."""
+    width = widths(posterior, point, np.full(len(point), 1e-4))
+    standard = np.vstack([0 * point, rng.standard_normal((PROBES, len(point)))])
+    heights = posterior.log_density(probes := point + width * standard)
+    ratios = heights - log_student((standard**2).sum(axis=1), len(point), math.inf) + np.log(width).sum()
+    log_mass = float(special.logsumexp(ratios)) - math.log(len(ratios))
+    return Mode(
+        point, np.diag(width), log_mass, math.inf, probes[heights > heights[0] - len(point)], smooth=False
+    )
+
+
+def _peaks_on_axes(posterior: Posterior, through: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Local maxima along each normal score in turn, the highest first.
+
+    The nodes are denser at the prior's median, and wherever the density changes most.
+    """
+    size = len(through)
+    axes, near = np.eye(size, dtype=bool)[:, None], np.geomspace(1e-5, 0.03, 24)
+    new = np.tile(np.r_[np.linspace(-5, 5, 200), near, -near] * rng.uniform(1, 1.2), (size, 1))
+    nodes = heights = np.empty((size, 0))
+    for _ in range(3):
+        found = posterior.log_density(np.where(axes, new[..., None], through).reshape(-1, size))
+        nodes, heights = np.c_[nodes, new], np.c_[heights, found.reshape(size, -1)]
+        nodes, heights = (np.take_along_axis(x, nodes.argsort(), 1) for x in (nodes, heights))
+        changes = np.abs(np.diff(special.softmax(np.maximum(heights, -1e300), axis=1)))
+        ends = (np.take_along_axis(nodes, changes.argsort()[:, -2:] + k, 1) for k in (0, 1))
+        new = np.hstack(np.linspace(*ends, 18)[1:-1])  # type: ignore[call-overload]
+    inner = heights[:, 1:-1]
+    peaks = (inner > heights[:, :-2]) & (inner >= heights[:, 2:]) & (inner > heights.max() - FAR_BELOW / 3)
+    return np.where(axes, nodes[:, 1:-1, None], through)[peaks][np.argsort(-inner[peaks])]
 
 
 class _Search:
@@ -220,6 +256,30 @@ class _Search:
                 if self.families[k] not in self.expanded:
                     self._expand(int(k), near)
 
+    def look_along_axes(self, best: np.ndarray) -> None:
+        """Add the peaks, on lines through the posterior, that no mode accounts for.
+
+        A vague prior is nearly all plateau, from which no climb finds the narrow range that the data favour.
+        """
+        for _ in range(3):
+            top = next(iter(self.ranked()), None)
+            peaks = _peaks_on_axes(self.posterior, self.rng.choice(top.typical) if top else best, self.rng)
+            if len(peaks := self._unexplained(peaks)[:32]):
+                self.visit(peaks, first=1e-4)
+            for _ in range(MAX_FAILURES):
+                for point in (peaks := self._unexplained(peaks))[:1]:
+                    self._append(rough_mode(self.posterior, point, self.rng), None)
+            if next(iter(self.ranked()), None) is top:
+                break
+
+    def _unexplained(self, points: np.ndarray) -> np.ndarray:
+        """Those at which the density is far above the modes' approximations."""
+        if not (self.modes and len(points)):
+            return points
+        total = special.logsumexp([mode.log_mass for mode in self.modes])
+        fitted = total + mixture_of(self.modes, df=4.0).log_density(points)
+        return points[self.posterior.log_density(points) > fitted + 2]
+
     def look_underneath(self) -> None:
         """Add a broad component of the density, if there is one that the modes do not account for."""
         ranked = self.ranked()
@@ -257,6 +317,9 @@ class _Search:
         height = float(self.posterior.log_density(mode.point[None] if mode.smooth else mode.typical).max())
         if (known := self._known(mode.point, height, smooth=mode.smooth)) is not None:
             return known
+        return self._append(mode, family, height)
+
+    def _append(self, mode: Mode, family: int | None, height: float = -math.inf) -> int:
         if family is None:
             family = len(self.hits)
             self.hits.append(0)
