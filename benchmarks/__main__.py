@@ -31,6 +31,7 @@ def start(feature: Feature, interface: str, size: str, folder: Path) -> subproce
     else:
         used = set(re.findall(r"\w+", feature.call)) & set(ce.__all__)
         names = "\n".join(f"from cogeval import {name}" for name in used)
+        setting += "\nfrom learner import learner" * ("learner" in feature.call)
         command = [sys.executable, "-c", f"{PYTHON.format(names=names)}\n{setting}\n{feature.call}"]
     return subprocess.Popen(command, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 

@@ -1,10 +1,12 @@
 """What `python -m benchmarks` times, and the simulated input that it is timed on."""
 
 import json
+import runpy
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import cogeval as ce
 
@@ -13,6 +15,7 @@ SIZES = ("small", "usual", "large")
 AMOUNTS = {
     "reasoners": (10, 139, 1390),  # with 64 trials each
     "people": (2, 40, 400),  # who categorise 16 stimuli
+    "learners": (2, 44, 440),  # with 20 blocks of 10 choices each
     "data sets": (1, 4, 40),
     "observations": (10, 500, 5000),
     "draws": (400, 4000, 40000),
@@ -68,6 +71,20 @@ FEATURES = [
     Feature(
         "model recovery", "simulations", f"model_recovery({RIVALS}, 'one.csv', simulations = N, seed = 1)"
     ),
+    Feature("Model evidence", "learners", "marginal_likelihood(learner, 'choices.csv', seed = 1)"),
+    Feature("Model posterior", "learners", "fit(learner, 'choices.csv', seed = 1)"),
+    Feature("Model maximum likelihood", "learners", "fit(learner, 'choices.csv', method = 'mle', seed = 1)"),
+    Feature(
+        "parameter recovery",
+        "learners",
+        "parameter_recovery(learner, 'choices.csv', simulations = 1, seed = 1)",
+    ),
+    Feature(
+        "Model prediction",
+        "learners",
+        "benchmark('choices.csv', learner, seed = 1)",
+        "benchmark choices.csv --models learner.py --seed 1",
+    ),
     Feature(
         "built-in models", "reasoners", "benchmark('trials.csv', seed = 1)", "benchmark trials.csv --seed 1"
     ),
@@ -111,9 +128,22 @@ density = lambda point: -0.5 * (point @ point)
 R = """
 library(cogeval)
 first_option <- function(trial) trial$options[[1]]
+delayedAssign("learner", Model(
+  list(rate = prior_beta(2, 2), beta = prior_lognormal(-1, 1)), start = 0, restart = "block",
+  predict = function(state, trial, beta) softmax(beta * state, trial$offered),
+  adapt = function(state, trial, rate) state + rate * trial$chosen * (trial$outcome - state)
+))
 models <- list
 draws <- function(path) unname(as.matrix(read.csv(path, header = FALSE)))
 density <- function(point) -0.5 * sum(point^2)
+"""
+LEARNER = """
+import cogeval as ce
+learner = ce.Model(
+    {"rate": ce.priors.Beta(2, 2), "beta": ce.priors.LogNormal(-1, 1)}, start=0, restart="block",
+    predict=lambda state, trial, beta: ce.softmax(beta * state, trial.offered),
+    adapt=lambda state, trial, rate: state + rate * trial.chosen * (trial.outcome - state),
+)
 """
 REGRESSION = """
 data { int N; vector[N] x; vector[N] y; }
@@ -129,6 +159,7 @@ def amount(unit: str, size: str) -> int:
 def write_input(folder: Path, size: str) -> None:
     random = np.random.default_rng(1)
     (folder / "mine.py").write_text("def first_option(trial):\n    return trial.options[0]\n")
+    (folder / "learner.py").write_text(LEARNER)
     (folder / "model.stan").write_text(REGRESSION)
     x, noise = random.normal(size=(2, amount("observations", size)))
     (folder / "data.json").write_text(json.dumps({"N": len(x), "x": list(x), "y": list(1 + x + noise)}))
@@ -142,6 +173,11 @@ def write_input(folder: Path, size: str) -> None:
         model = ce.GCM(people="hierarchical" if name == "people" else "separate")
         data = ce.simulate(model, design, trials=8, participants=people, seed=1)
         data.tidy().to_csv(folder / f"{name}.csv", index=False)
+    paid = random.normal(0, 8, (20, 2)).repeat(10, axis=0) + random.normal(0, 3, (200, 2))
+    bandit = pd.DataFrame({"block": np.arange(200) // 10, "outcome_a": paid[:, 0], "outcome_b": paid[:, 1]})
+    learner = runpy.run_path(str(folder / "learner.py"))["learner"]
+    choices = ce.simulate(learner, bandit, participants=amount("learners", size), seed=1)
+    choices.tidy().to_csv(folder / "choices.csv", index=False)
     trials = ce.datasets.simulated_reasoners(amount("reasoners", size))
     trials.tidy().to_csv(folder / "trials.csv", index=False)
     ce.write_results(ce.benchmark(trials, seed=1), folder / "export")

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
-from scipy.stats import qmc
 
 from cogeval.evidence.margins import Margins
 
@@ -105,6 +104,8 @@ class Proposal:
     def _mixture_points(self, size: int, rng: np.random.Generator) -> np.ndarray:
         mixed, heavy = len(self.components) > 1, math.isfinite(self.df)
         if self.dimension <= SOBOL_LIMIT:
+            from scipy.stats import qmc  # slow to import, and the grid needs none
+
             # The half step keeps Sobol's 30-bit points off zero.
             uniform = qmc.Sobol(self.dimension + mixed + heavy, rng=rng).random(size) + 2.0**-31
             standard = special.ndtri(uniform[:, mixed + heavy :])

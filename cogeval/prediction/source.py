@@ -89,7 +89,9 @@ def _load(path: Path, member: str | None) -> Any:
             f'{path} exits when it is loaded. Put what it runs under `if __name__ == "__main__":`.'
         ) from error
     if member is None:
-        found = [
+        # A `Model` comes first, since its own function is usually called predict.
+        found = [name for name, value in vars(module).items() if getattr(type(value), "takes_trials", False)]
+        found = found or [
             name
             for name, value in vars(module).items()
             if getattr(value, "__module__", None) == spec.name
