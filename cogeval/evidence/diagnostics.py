@@ -1,7 +1,6 @@
 """Whether draws can be trusted: R-hat, effective sample size and divergences."""
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from cogeval.evidence.problem import Draws
 
@@ -13,6 +12,8 @@ CLOSE_LOOK = 6  # parameters that get the slower, rank-normalised diagnostics
 
 def effective_size(values: np.ndarray) -> float:
     """The effective sample size of the mean of chains x draws."""
+    from arviz_stats.base import array_stats  # slow to import, and work without chains needs none
+
     centred = values - values.mean()
     spread = np.abs(centred).max()
     return float(array_stats.ess(centred / spread, method="mean")) if spread > 0 else float(values.size)
@@ -25,6 +26,8 @@ def diagnose(
 
     A `walled` density drops to zero somewhere; a sampler diverges there without harm.
     """
+    from arviz_stats.base import array_stats
+
     chains, length, _ = draws.points.shape
     watched = _suspects(draws.points)
     if values is not None and np.ptp(values) > 1e-6:

@@ -17,10 +17,9 @@ from cogeval.models.priors import (
     Normal,
     Ordered,
     ScalarPrior,
-    Specification,
     alternatives,
-    as_setting,
 )
+from cogeval.models.specification import Specification, as_setting
 
 EXPONENTS = (0.01, 20.0)  # the range of a fixed r or p, within which plain powers of distances are safe
 TYPICAL_C = 2.0  # where distances are in units of the exemplars' standard deviation

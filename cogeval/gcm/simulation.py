@@ -15,7 +15,7 @@ from cogeval.gcm.likelihood import Space
 from cogeval.gcm.parts import per_stimulus, split, values_of
 from cogeval.models.cases import PartExperiment
 from cogeval.models.interface import Group, Schedule
-from cogeval.models.priors import as_setting
+from cogeval.models.specification import as_setting
 
 MAX_CELLS = 50_000_000  # people times stimuli times columns
 

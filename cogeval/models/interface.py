@@ -18,7 +18,7 @@ from cogeval.core.frames import Tables
 from cogeval.core.result import Result
 from cogeval.evidence.observations import Observations
 from cogeval.evidence.problem import Problem
-from cogeval.models.priors import Specification
+from cogeval.models.specification import Specification
 
 PEOPLE = ("separate", "pooled", "hierarchical")
 INTERVAL = (0.025, 0.975)

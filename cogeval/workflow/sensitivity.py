@@ -11,7 +11,7 @@ from cogeval.core.seeds import derive_seed
 from cogeval.evidence.comparison import aligned, bayes_factor_table
 from cogeval.evidence.problem import Settings
 from cogeval.models.interface import CognitiveModel
-from cogeval.models.priors import Specification
+from cogeval.models.specification import Specification
 from cogeval.workflow.evidence import Rivals, quickest
 from cogeval.workflow.results import Sensitivity
 from cogeval.workflow.running import Models, Run

@@ -16,7 +16,8 @@ from cogeval.models.choice.columns import Columns
 from cogeval.models.choice.functions import Function, Functions, parts_of
 from cogeval.models.interface import PEOPLE, CognitiveModel
 from cogeval.models.parts import Option, Part, combinations, scalars, simplex
-from cogeval.models.priors import Dirichlet, Gamma, Ordered, ScalarPrior, alternatives, as_setting
+from cogeval.models.priors import Dirichlet, Gamma, Ordered, ScalarPrior, alternatives
+from cogeval.models.specification import as_setting
 
 RESERVED = ("state", "trial", "model", "chain", "draw", *LABELS)
 MAX_PARAMETERS = 40
