@@ -3,7 +3,6 @@
 COGEVAL_DATA must name the folder that holds learning/bandit.csv.
 """
 
-import math
 import os
 import tempfile
 import time
@@ -86,7 +85,7 @@ def main() -> None:
             "log_loss",
         ),
     }
-    print("| Call | Python | R | Added | Same number |\n|---|---|---|---|---|")
+    print("| Call | Python | R | Added | Difference |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as library:
         run("R", "CMD", "INSTALL", "--no-docs", "-l", library, PACKAGE)
         script = Path(library, "script.R")
@@ -101,8 +100,8 @@ def main() -> None:
             result = call()
             times.append(time.perf_counter() - start)
         seconds, value = map(float, line.split())
-        same = "yes" if math.isclose(value, result.tidy()[column].iloc[-1], rel_tol=1e-6) else "NO"
-        print(f"| {name} | {min(times):.2f} s | {seconds:.2f} s | {seconds / min(times) - 1:+.0%} | {same} |")
+        gap = f"{value - result.tidy()[column].iloc[-1]:.1g}"  # 0, unless R does the arithmetic
+        print(f"| {name} | {min(times):.2f} s | {seconds:.2f} s | {seconds / min(times) - 1:+.0%} | {gap} |")
 
 
 if __name__ == "__main__":
