@@ -189,6 +189,8 @@ def test_a_column_of_real_data_that_may_be_an_outcome_is_not_copied():
 
 
 def test_a_missing_payoff_is_named():
+    with pytest.raises(InputError, match="trial before has no number as its outcome"):
+        ce.simulate(learner(), bandit(), environment=lambda: np.nan)
     with pytest.raises(InputError, match="participant 1, trial 3 has no outcome_a"):
         ce.simulate(
             learner(restart=None),

@@ -110,7 +110,13 @@ class ChoiceExperiment(PartExperiment):
             state = self._restarted(now, own, state)
             answer = predicted(self.functions, now, own, state, strict=True)
             for row in np.flatnonzero(~(answer.total > 1e-300))[:1]:
-                raise self.functions.predict.fault(now, answer.complaint(row), row)
+                empty = [
+                    name
+                    for name, x in (found[-1] if found else {}).items()
+                    if pd.isna(x[row : row + 1]).any()
+                ]
+                cause = "".join(f". The trial before has no number as its {name}" for name in empty[:1])
+                raise self.functions.predict.fault(now, answer.complaint(row) + cause, row)
             chosen = drawn_counts(answer.offered[..., None], now.repeats, rng)[..., 0]
             given = {"chosen": chosen, "response": labels[chosen.argmax(axis=1), None]}
             given |= self._outcomes(replace(now, given=given), rng)
