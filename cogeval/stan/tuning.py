@@ -33,7 +33,10 @@ class Tuning:
         known = [field.name for field in fields(self)]
         if unknown := [name for name in arguments if name not in known]:
             raise InputError(f"There is no argument `{unknown[0]}`. Those for NUTS are {', '.join(known)}.")
-        return replace(self, **{name: _checked(name, x) for name, x in arguments.items() if x is not None})
+        new = replace(self, **{name: _checked(name, x) for name, x in arguments.items() if x is not None})
+        if new.adapt_delta and new.iter_warmup == 0:
+            raise InputError("adapt_delta acts in the warm-up, and iter_warmup=0 leaves none.")
+        return new
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -53,6 +56,8 @@ def _checked(name: str, value: Any) -> Any:
 
 def _start(value: Any) -> float | Mapping[str, Any]:
     """Values of parameters, or how far from zero Stan draws unconstrained ones."""
+    if callable(value):
+        raise InputError("inits cannot be a function. Give its values by name, or a list of them by chain.")
     if not isinstance(value, Real):
         return read_stan_data(value)
     if not 0 <= float(value) < np.inf:

@@ -151,6 +151,8 @@ def test_the_seed_decides_whatever_the_workers():
         ({"people": "pooled", "adapt_delta": 0.9}, "is for NUTS"),
         ({"adapt_detla": 0.9}, "no argument `adapt_detla`"),
         ({"adapt_delta": 1}, "below 1"),
+        ({"adapt_delta": 0.9, "iter_warmup": 0}, "leaves none"),
+        ({"inits": dict}, "cannot be a function"),
     ],
 )
 def test_bad_arguments(options, message):

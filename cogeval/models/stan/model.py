@@ -178,6 +178,11 @@ class StanModel(CognitiveModel):
         )
 
     def _source(self, program: Program, seed: int, tolerance: float, person: str, data: Data) -> Source:
+        if unknown := [name for name in self.constants if name not in program.inputs]:
+            raise InputError(
+                f"`constants` names `{unknown[0]}`, which is not in the data block of {program.path.name}."
+                f" Its data are: {', '.join(program.inputs) or 'none'}."
+            )
         with naming(person):
             values, switched = program.shape_data({**data, **self.constants}), None
             if self.prior_data is not None:
