@@ -13,6 +13,7 @@ from cogeval.stan.people import serve_people
 from cogeval.stan.pooled import pooled_check, pooled_posterior, pooled_standardised
 
 FEW = 8  # parameters
+UNRECORDED = "{} is not recorded, so it is for you to check that its rivals have the same data."
 
 
 def problem_of(name: str, labels: Labels, sources: Sequence[Source], sampler: Mapping[str, Any]) -> Problem:
@@ -23,7 +24,11 @@ def problem_of(name: str, labels: Labels, sources: Sequence[Source], sampler: Ma
         alone, how = first.alone(), Normalisation.ESTIMATED
         prior = Problem(name, labels, None, alone.posterior, standardised=alone.standardised)
     records = [found.observations for found in audits if found.observations]
-    notes = (note for found in audits for note in found.corrections + found.unseen + found.remarks)
+    notes = [note for found in audits for note in found.corrections + found.unseen + found.remarks]
+    if len(records) < len(audits) and first.data:
+        notes.append(UNRECORDED.format("What it describes"))
+    elif any(record.with_choice for record in records):
+        notes.append(UNRECORDED.format("Which choice goes with each time"))
     problem = Problem(
         name,
         labels,

@@ -11,6 +11,7 @@ from cogeval.core.hashing import content_hash
 from cogeval.stan.audit import Audit
 from cogeval.stan.audit.analysis import structure_of
 from cogeval.stan.audit.flow import family
+from cogeval.stan.audit.observations import NOTHING
 from cogeval.stan.audit.parsing import read_tree
 
 # A count stands for its trials, and a vector may be one observation or several.
@@ -19,6 +20,8 @@ _AGGREGATES = ("binomial", "multinomial", "multi_", "dirichlet", "wishart", "hyp
 
 def count_observations(program: Path, data: Mapping[str, Any], found: Audit) -> float:
     """NaN unless every element of one variable is described once, by a density of single values."""
+    if found.observations and found.observations.values == NOTHING:
+        return 0.0
     if len(found.observed) != 1 or found.observations is None:
         return math.nan
     (name,), roles = found.observed, structure_of(read_tree(program)).roles

@@ -33,6 +33,7 @@ from cogeval.stan.audit.syntax import Statement, UnreadableError
 from cogeval.stan.audit.variates import VariateRun, Variates, described, is_observed, leaves_of, observation
 
 _MOST_REPEATS = 10_000
+NOTHING = content_hash(np.empty(0))[:16]  # the `values` of a person without trials
 
 
 def observe(
@@ -42,6 +43,10 @@ def observe(
     roles = variates.roles
     if not variates.symbolic:
         return (), None
+    if roles.outcomes and not any(_size(data.get(name)) for name in variates.symbolic):
+        # Without a record, a person without trials would leave the whole group's data unchecked.
+        nothing = _digests({name: [] for name in sorted(roles.outcomes)})
+        return (), Observations(NOTHING, nothing, {}, _digest([]), "0")
     run = VariateRun(variates, data, program.parameters)
     try:
         if run.failure:
