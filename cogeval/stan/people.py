@@ -69,6 +69,10 @@ class People:
             np.reshape(joint, (len(people), len(points))) - np.where(prior > LOWEST, prior, np.nan)
         )
 
+    def is_remote(self, points: np.ndarray) -> np.ndarray:
+        """Whether each is near where the prior is too small to be taken from the product."""
+        return self._written(0, points) < LOWEST / 2
+
     @np.errstate(invalid="ignore")
     def log_prior(self, points: np.ndarray) -> np.ndarray:
         """With the Jacobian. Stan shows that only beside a likelihood, so it is -inf where nobody has one."""

@@ -177,3 +177,10 @@ def test_divergences_reach_every_table():
     result = ce.fit(PERSON, one(ALL), draws=100, iter_warmup=0, step_size=50)
     for table in ("parameters", "checks", "loo"):
         assert result.tidy(table)["reason"].str.contains("diverged").all()
+
+
+def test_a_spike_prior_does_not_pass_for_a_bound_of_the_maximum():
+    with pytest.raises(ce.CogevalError, match="Widen the prior"):
+        ce.fit(PERSON, one(ALL, prior_scale=1e-6), method="mle")
+    found = ce.fit(PERSON, one(ALL, prior_scale=1e-4), method="mle")
+    assert found.tidy()["estimate"][0] == pytest.approx(ALL.mean(), abs=1e-3)

@@ -20,6 +20,7 @@ class StanLikelihood(Likelihood):
         assert people.prior is not None
         self._people, self._columns, ranges = people, columns_of(people.names), people.prior.ranges()
         self._bounds = {self._columns[k]: ranges[k] for k in free_columns(people.servers[0])}
+        self._tops = {False: -np.inf, True: -np.inf}  # the highest so far, by whether the point is remote
 
     @property
     def size(self) -> int:
@@ -30,13 +31,30 @@ class StanLikelihood(Likelihood):
         return self._bounds
 
     def log_likelihood(self, points: np.ndarray) -> np.ndarray:
-        return self._people.log_likelihoods(points).sum(axis=0)
+        heights = self._people.log_likelihoods(points).sum(axis=0)
+        if len(rows := np.flatnonzero(heights > self._tops[False])):
+            remote = self._people.is_remote(points[rows])
+            self._tops = {k: heights[rows][remote == k].max(initial=top) for k, top in self._tops.items()}
+        return heights
+
+    def rises_out_of_reach(self) -> bool:
+        """Whether the search was stopped by the prior, which must have no say in the maximum."""
+        return self._tops[True] > self._tops[False] + 0.01
 
     def named(self, points: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self._columns, self._people.constrain(points).T, strict=True))
 
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return self._people.dispersed(2 * count + 64, rng)[:count]  # the later ones lie in the tails
+
+
+def log_likelihood_at(sources: Sequence[Source], points: np.ndarray) -> np.ndarray | None:
+    """Of all the people; None if it cannot be told from the prior."""
+    try:
+        with serve_people(sources) as people:
+            return people.log_likelihoods(points).sum(axis=0)
+    except InputError:
+        return None
 
 
 @contextmanager
@@ -55,4 +73,9 @@ def likelihoods(sources: Sequence[Source]) -> Iterator[list[Likelihood]]:
                 f"The priors of {name} depend on {listing(hyperparameters)}, so its likelihood is an integral"
                 f" over the other parameters, which maximising them would not give. {remedy}"
             )
-        yield [StanLikelihood(people)]
+        yield [likelihood := StanLikelihood(people)]
+        if likelihood.rises_out_of_reach():
+            raise InputError(
+                f"The likelihood of {name} is highest so far out in a prior's tail that the two cannot be"
+                " separated. Widen the prior; to fix a parameter, make it data."
+            )
