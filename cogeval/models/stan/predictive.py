@@ -13,11 +13,13 @@ from cogeval.evidence.observations import Observations
 from cogeval.evidence.problem import NotApplicableError
 from cogeval.models.interface import INTERVAL, REPLICATIONS, Fitted, Pointwise
 from cogeval.models.stan.columns import OURS, columns_of, elements, variable
+from cogeval.models.stan.likelihood import log_likelihood_at
 from cogeval.stan.audit.sentences import listing
 from cogeval.stan.density import UNASSIGNED, DensityServer, Operation, serve_all
 from cogeval.stan.factors import Source
 
 STATISTICS: dict[str, Callable[..., Any]] = {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max}
+PROBES = 32  # draws at which `log_lik` is set against the likelihood
 
 
 class StanFitted(Fitted):
@@ -26,10 +28,13 @@ class StanFitted(Fitted):
     def __init__(self, name: str, sources: Sequence[Source], values: pd.DataFrame) -> None:
         self.name, self.sources, self.notes = name, sources, list[str]()
         self._reported = pd.DataFrame()
+        # Stan lets a person without trials leave out the variables that would be empty.
+        self._data = list(dict.fromkeys(name for source in sources for name in source.data))
         self._arrays: dict[str, list[np.ndarray]] = {}  # for each person: draws x the variable's shape
         with serve_all(sources[0].path, {x.person: x.data for x in sources}, sources[0].seed) as servers:
             points = servers[0].call(Operation.UNCONSTRAIN, values.to_numpy(float))
             points = np.repeat(points, REPLICATIONS, axis=0) if len(points) == 1 else points
+            self._points = points
             for server in servers:
                 self._generate(server, points, is_first=server is servers[0])
         names = dict.fromkeys(variable(column) for column in [*values, *self._reported])
@@ -46,7 +51,7 @@ class StanFitted(Fitted):
         if columns and (failed := np.isnan(values).all(axis=1).sum()):
             self.notes.append(f"What is derived from {failed} draws is missing. {server.first_error()}")
         values[values == UNASSIGNED] = np.nan
-        special = ["log_lik", *(f"{name}_rep" for name in self.sources[0].data)]
+        special = ["log_lik", *(f"{name}_rep" for name in self._data)]
         for name in special:
             if (places := elements(columns, name)).size or name in self._arrays:
                 self._arrays.setdefault(name, []).append(values[:, places])
@@ -87,12 +92,30 @@ class StanFitted(Fitted):
             raise NotApplicableError(
                 "`log_lik` is empty, or not finite in every draw. Give it one element for each observation."
             )
-        return Pointwise(found, np.arange(len(found)), np.ones(len(found)), _in_order(self.sources))
+        record = _in_order(self.sources)
+        record = replace(record, named={**record.named, **self._departure(found.sum(axis=0))})
+        return Pointwise(found, np.arange(len(found)), np.ones(len(found)), record)
+
+    def _departure(self, totals: np.ndarray) -> dict[str, str]:
+        """How `log_lik` departs from the likelihood. Rivals have a difference only if they depart alike."""
+        rows = np.linspace(0, len(totals) - 1, PROBES).astype(int)
+        expected = log_likelihood_at(self.sources, self._points[rows])
+        if expected is None or not np.isfinite(expected).all():
+            return {}
+        gaps, rounding = totals[rows] - expected, 1e-3 + 1e-9 * np.abs(expected).max()
+        if np.abs(gaps).max() < rounding:
+            return {"log_lik:": "0"}
+        self.notes.append(
+            "`log_lik` does not add up to the likelihood of the model block, so LOO may not be that of this"
+            " model. Check it for a missing term, truncation or Jacobian."
+        )
+        is_constant = np.ptp(gaps) < rounding
+        return {"log_lik:": f"{gaps.mean():.3f}" if is_constant else self.sources[0].digest[:16]}
 
     def replicate(self, rng: np.random.Generator) -> Tables:
         predictions, checks = [], list[dict[str, object]]()
         for name in (name for name, matches in self._replicated() if matches):
-            given = [np.ravel(source.data[name]) for source in self.sources]
+            given = [np.ravel(source.data.get(name, ())) for source in self.sources]
             observed, replicated = np.concatenate(given).astype(float), _in_line(self._arrays[f"{name}_rep"])
             low, high = np.quantile(replicated, INTERVAL, axis=0)
             people = np.repeat([source.person for source in self.sources], [len(x) for x in given])
@@ -117,7 +140,7 @@ class StanFitted(Fitted):
 
     def _replicated(self) -> Iterator[tuple[str, bool]]:
         """Each data variable that has a replicate, and whether their shapes agree."""
-        for name in self.sources[0].data:
+        for name in self._data:
             if parts := self._arrays.get(f"{name}_rep"):
                 given = [np.shape(source.data.get(name, ())) for source in self.sources]
                 yield name, [x.shape[1:] for x in parts if x.size] == [x for x in given if 0 not in x]
