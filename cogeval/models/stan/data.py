@@ -26,9 +26,8 @@ class StanData(Result):
         table = self.tidy()
         drawn = table[table["simulated"]]
         people = f" from {table['participant'].nunique()} people" if "participant" in table else ""
-        return (
-            f"{table['dataset'][0]}: {len(drawn)} values of {', '.join(drawn['variable'].unique())}{people}"
-        )
+        what = f"{len(drawn)} values of {', '.join(drawn['variable'].unique())}{people}"
+        return "\n".join([f"{table['dataset'][0]}: {what}", *self.run.get("notes", ())])
 
 
 class Replicate(dict[str, Data]):

@@ -11,6 +11,7 @@ from cogeval.core.arguments import as_int
 from cogeval.core.errors import InputError
 from cogeval.core.frames import Tables, labelled
 from cogeval.core.hashing import content_hash
+from cogeval.core.seeds import derive_seed
 from cogeval.models.interface import Bounds, Experiment, Group, Schedule
 from cogeval.models.stan.columns import columns_of, elements, free_columns, variable
 from cogeval.models.stan.data import Data, Replicate, StanData, by_person, from_long, to_long
@@ -19,7 +20,7 @@ from cogeval.stan.audit.parsing import read_tree
 from cogeval.stan.audit.replicates import check_fresh, with_placeholders
 from cogeval.stan.audit.sentences import listing
 from cogeval.stan.audit.syntax import UnreadableError
-from cogeval.stan.density import UNASSIGNED, Operation, serve_all
+from cogeval.stan.density import UNASSIGNED, Operation, serve, serve_all
 from cogeval.stan.factors import Source
 from cogeval.stan.people import serve_people
 from cogeval.stan.program import Program
@@ -117,12 +118,13 @@ class StanExperiment(Experiment):
     def respond(self, group: int, values: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         people, truth = self.groups[0].people, values[self.columns].to_numpy(float)
         data: list[Data] = [{}] * len(people)
-        with serve_all(
-            self.path, {x.person: x.data for x in self.sources}, int(rng.integers(2**31))
-        ) as servers:
+        seed = int(rng.integers(2**31))
+        with serve_all(self.path, {x.person: x.data for x in self.sources}, seed) as servers:
             for k, server in enumerate(servers):
                 rows, columns = np.flatnonzero(self.turns == k), columns_of(server.names)
                 drawn = server.call(Operation.GENERATED, server.call(Operation.UNCONSTRAIN, truth[rows]))
+                if (failed := np.isnan(drawn).all(axis=1)).any():
+                    drawn[failed] = self._again(k, truth[rows[failed]], derive_seed(seed, k))
                 for row in rows:
                     data[row] = dict(self.designs[k])
                 for name in self.simulated:
@@ -139,8 +141,25 @@ class StanExperiment(Experiment):
                         data[row] = {**data[row], name: value}
         return labelled(to_long(dict(zip(people, data, strict=True)), self.simulated), {"dataset": self.name})
 
+    def _again(self, design: int, truth: np.ndarray, seed: int) -> np.ndarray | float:
+        """With other placeholders: `log_lik` fails on a time below the true shift, and takes all with it."""
+        data = with_placeholders(
+            read_tree(self.path), self.sources[design].data, set(self.simulated), safe=True
+        )
+        try:
+            with serve(self.path, data, seed) as server:
+                return server.call(Operation.GENERATED, server.call(Operation.UNCONSTRAIN, truth))
+        except InputError:  # the first failure is the one to report
+            return np.nan
+
     def result(self, tables: Tables, run: Mapping[str, Any]) -> StanData:
-        return StanData(tables, {**run, "inputs": self.inputs})
+        real = [own for own in self.designs if own.keys() & self.simulated]
+        copied = {name for own in real for name, x in own.items() if np.size(x) > 1} - set(self.simulated)
+        note = (
+            f"The design's responses were replaced, and its {listing(sorted(copied))} copied. The new data"
+            " are wrong if any of that followed from the responses, as the chosen option's reward does."
+        )
+        return StanData(tables, {**run, "inputs": self.inputs, "notes": [note] * bool(copied)})
 
     def data(self, responses: pd.DataFrame) -> Replicate:
         """A rival keeps its own design, which may hold the settings of its prior."""

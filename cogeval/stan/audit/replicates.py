@@ -16,6 +16,7 @@ from cogeval.stan.audit.sentences import listing
 from cogeval.stan.audit.syntax import Block, Declaration, Expression, Tree, UnreadableError, variables
 
 _SIZES = ("size", "rows", "cols", "num_elements", "dims")
+_LONG = 1e5  # beyond any non-decision time, also in milliseconds
 Reached = dict[str, frozenset[str]]  # for each variable, the observed ones on which it depends
 
 
@@ -45,6 +46,10 @@ def check_fresh(tree: Tree, data: Mapping[str, Any], found: Audit, simulated: Se
         raise UnreadableError(f"the prior on {listing(found.from_observations)} depends on the observations")
     reached = dependence(tree, set(simulated))
     for name in simulated:
+        if bounded := [each.name for each in tree.parameters if name in reached[each.name]]:
+            raise UnreadableError(
+                f"the bounds of {listing(bounded)} depend on the observed `{name}`. State fixed ones"
+            )
         if sources := sorted(reached[f"{name}_rep"]):
             raise UnreadableError(
                 f"`{name}_rep` depends on the observed {listing(sources)}, as predictions of a learner do."
@@ -124,8 +129,13 @@ def _joined(first: Reached, second: Reached) -> Reached:
     return first | {name: found | first.get(name, frozenset()) for name, found in second.items()}
 
 
-def with_placeholders(tree: Tree, data: Mapping[str, Any], observed: set[str]) -> dict[str, Any]:
-    """The data, with values that Stan accepts for observed variables that are absent or no longer fit."""
+def with_placeholders(
+    tree: Tree, data: Mapping[str, Any], observed: set[str], *, safe: bool = False
+) -> dict[str, Any]:
+    """The data, with values that Stan accepts for observed variables that are absent or no longer fit.
+
+    If `safe`, all are values that most likelihoods allow whatever the parameters: no counts, and long times.
+    """
     data, run = dict(data), Interpreter(tree, data)
     for declared in tree.data:
         if declared.name in observed:
@@ -140,19 +150,21 @@ def with_placeholders(tree: Tree, data: Mapping[str, Any], observed: set[str]) -
                 ) from error
             given = np.asarray(data.get(declared.name, math.nan), float)
             given = given.reshape(shape) if given.size == math.prod(shape) else np.array(math.nan)
-            if not ((bounds[0] <= given) & (given <= bounds[1])).all():
-                data[declared.name] = _placeholder(declared, shape, *bounds)
+            if safe or not ((bounds[0] <= given) & (given <= bounds[1])).all():
+                data[declared.name] = _placeholder(declared, shape, *bounds, safe=safe)
         if declared.name in data and declared.type in ("int", "real"):
             value = np.asarray(data[declared.name])
             run.variables[declared.name] = value if value.ndim else value.item()
     return data
 
 
-def _placeholder(declared: Declaration, shape: tuple[int, ...], lower: Any, upper: Any) -> np.ndarray:
+def _placeholder(
+    declared: Declaration, shape: tuple[int, ...], lower: Any, upper: Any, *, safe: bool
+) -> np.ndarray:
     if declared.type == "int":
-        return np.clip(np.ones(shape), lower, upper).astype(np.int64)
-    shares = np.linspace(0.25, 0.75, math.prod(shape)).reshape(shape)
+        return np.clip(np.full(shape, int(not safe)), lower, upper).astype(np.int64)
+    shares = np.linspace(*((0.98, 0.99) if safe else (0.25, 0.75)), math.prod(shape)).reshape(shape)
     if declared.constraint == "Simplex":
         return shares / shares.sum(axis=-1, keepdims=True)
     lower = np.where(np.isfinite(lower), lower, np.minimum(upper, 1) - 1)
-    return lower + shares * np.where(np.isfinite(upper), upper - lower, 1)
+    return lower + shares * np.where(np.isfinite(upper), upper - lower, _LONG if safe else 1)
