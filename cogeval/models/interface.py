@@ -43,6 +43,7 @@ class Pointwise(NamedTuple):
     rows: np.ndarray  # each observation's row of those
     times: np.ndarray  # how often each occurred
     observations: Observations | None = None  # with their order, where the model's author chooses that
+    reasons: tuple[str, ...] = ()  # for doubt
 
 
 class Nesting(Enum):

@@ -25,10 +25,11 @@ UNPAIRED = (
 def loo_tables(fitted: Fitted, unit: str, chains: int, reasons: Sequence[str]) -> Tables:
     """One fit's row of `loo`, and its rows of `pointwise`."""
     try:
-        log_likelihoods, rows, times, observations = fitted.pointwise(unit)
+        log_likelihoods, rows, times, observations, doubted = fitted.pointwise(unit)
     except NotApplicableError as error:
         row = {"unit": unit} | dict.fromkeys(["elpd", "error", "p_loo", "pareto_k"], math.nan)
         return {"loo": pd.DataFrame([row | {"status": NOT_APPLICABLE, "reason": str(error)}])}
+    reasons = [*reasons, *doubted]
     count, draws = log_likelihoods.shape
     by_chain = log_likelihoods.reshape(count, chains, draws // chains)
     elpd, shape, used = (x[rows] for x in _pointwise(by_chain, np.bincount(rows, times, count)))

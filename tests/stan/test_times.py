@@ -35,7 +35,9 @@ def test_a_log_lik_that_is_not_the_likelihood(first, second, is_paired):
     rivals = {"A": ce.StanModel(SHIFTED, constants=first), "B": ce.StanModel(SHIFTED, constants=second)}
     result = ce.fit(rivals, one(TIMES), draws=100, chains=1, workers=1)
     assert ("difference" in result.loo()) == is_paired
-    doubted = [note[0] for note in result.run["notes"] if "does not add up" in note]
+    doubted = (
+        result.loo().dropna(subset="reason").query("reason.str.contains('does not add up')")["model"].tolist()
+    )
     assert doubted == ["A"] * bool(first) + ["B"] * bool(second)
 
 

@@ -20,6 +20,10 @@ from cogeval.stan.factors import Source
 
 STATISTICS: dict[str, Callable[..., Any]] = {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max}
 PROBES = 32  # draws at which `log_lik` is set against the likelihood
+DEPARTS = (
+    "`log_lik` does not add up to the likelihood of the model block, so LOO may not be that of this model."
+    " Check it for a missing term, truncation or Jacobian."
+)
 
 
 class StanFitted(Fitted):
@@ -93,24 +97,29 @@ class StanFitted(Fitted):
                 "`log_lik` is empty, or not finite in every draw. Give it one element for each observation."
             )
         record = _in_order(self.sources)
-        record = replace(record, named={**record.named, **self._departure(found.sum(axis=0))})
-        return Pointwise(found, np.arange(len(found)), np.ones(len(found)), record)
+        departure = self._departure(found.sum(axis=0))
+        record = (
+            record
+            if departure is None
+            else replace(record, named={**record.named, "log_lik:": departure or "0"})
+        )
+        return Pointwise(
+            found, np.arange(len(found)), np.ones(len(found)), record, (DEPARTS,) * bool(departure)
+        )
 
-    def _departure(self, totals: np.ndarray) -> dict[str, str]:
-        """How `log_lik` departs from the likelihood. Rivals have a difference only if they depart alike."""
+    def _departure(self, totals: np.ndarray) -> str | None:
+        """How `log_lik` departs from the likelihood: empty if it does not, and None if that cannot be told.
+
+        Rivals have a difference only if they depart alike.
+        """
         rows = np.linspace(0, len(totals) - 1, PROBES).astype(int)
         expected = log_likelihood_at(self.sources, self._points[rows])
         if expected is None or not np.isfinite(expected).all():
-            return {}
+            return None
         gaps, rounding = totals[rows] - expected, 1e-3 + 1e-9 * np.abs(expected).max()
         if np.abs(gaps).max() < rounding:
-            return {"log_lik:": "0"}
-        self.notes.append(
-            "`log_lik` does not add up to the likelihood of the model block, so LOO may not be that of this"
-            " model. Check it for a missing term, truncation or Jacobian."
-        )
-        is_constant = np.ptp(gaps) < rounding
-        return {"log_lik:": f"{gaps.mean():.3f}" if is_constant else self.sources[0].digest[:16]}
+            return ""
+        return f"{gaps.mean():.3f}" if np.ptp(gaps) < rounding else self.sources[0].digest[:16]
 
     def replicate(self, rng: np.random.Generator) -> Tables:
         predictions, checks = [], list[dict[str, object]]()
