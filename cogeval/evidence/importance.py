@@ -230,6 +230,8 @@ def _summarise(log_weights: np.ndarray) -> Estimate:
         return Estimate(value, math.nan, ("No importance draw has any density.",), {"ess": 0.0})
     weights = np.exp(log_weights - value)
     error = float(weights.mean(axis=1).std(ddof=1)) / math.sqrt(len(weights))
+    # So few scrambles may agree by chance, so a tenth of the error of independent points is added.
+    error = math.hypot(error, 0.1 * float(weights.std()) / math.sqrt(weights.size))
     effective = weights.size / float(np.mean(weights**2))
     shape = 0.0
     if weights.max() > max(20, weights.size / 1000):  # the tail matters only if single weights move the sum

@@ -8,13 +8,11 @@ from importlib import import_module
 
 import numpy as np
 
-from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.problem import Doubt, Estimate, Normalisation, NotApplicableError, Problem, Settings
 
 Method = Callable[[Problem, Settings, int], Estimate]
 MISSED = "Sequential Monte Carlo missed part of the posterior. Reparameterise, or narrow the priors."
-IMPOSSIBLE = "The model has no parameters, and gives the data no probability."
 
 
 def _on_posterior(module: str, function: str) -> Method:
@@ -29,7 +27,7 @@ def _on_posterior(module: str, function: str) -> Method:
                 return estimator(without_copies(posterior), settings, seed) + problem.constant
             value = float(posterior.log_density(np.empty((1, 0)))[0])
         if not math.isfinite(value):
-            return Estimate(-math.inf, reasons=(IMPOSSIBLE,))  # it may be one point mass of a mixture
+            return Estimate(-math.inf, reasons=(Doubt.IMPOSSIBLE,))  # it may be one point mass of a mixture
         return Estimate(value) + problem.constant
 
     return method
@@ -104,8 +102,6 @@ def estimate_or_retry(problem: Problem, method: str, settings: Settings, seed: i
         if method != problem.method or method == Problem.method:
             raise
         return estimate_or_retry(replace(problem, method=Problem.method), Problem.method, settings, seed)
-    if IMPOSSIBLE in found.reasons:
-        raise InputError(f"{problem.model} has no parameters, and gives the data no probability.")
     may_retry = method == problem.method and not (problem.grid or problem.prior or problem.constant.reasons)
     if may_retry and _calls_for_smc(found, method, settings):
         with suppress(NotApplicableError):

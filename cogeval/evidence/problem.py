@@ -20,6 +20,7 @@ LogDensity = Callable[[np.ndarray], np.ndarray]
 class Doubt(StrEnum):
     """The reasons for doubt that code acts on."""
 
+    IMPOSSIBLE = "The model has no parameters, and gives the data no probability."
     ROUNDED = (
         "The posterior reaches values that round onto a parameter's bound or overflow, so the mass beyond "
         "them is lost. Write that parameter and its prior on the log or logit scale."

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogeval.evidence.problem import Estimate, NotApplicableError, Settings, Standardised
+from cogeval.evidence.problem import Doubt, Estimate, NotApplicableError, Settings, Standardised
 from cogeval.evidence.runs import RUNS, measure
 from cogeval.evidence.scouts import Survey, scout
 from cogeval.evidence.tempering import TemperingError, pilot, survivors
@@ -48,7 +48,7 @@ def smc(model: Standardised, settings: Settings, seed: int) -> Estimate:
     if model.dimension == 0:
         exact = Estimate(float(model.log_likelihood(np.empty((1, 0)))[0]))
         if not math.isfinite(exact.value):
-            return exact.doubted("The model has no parameters, and gives the data no probability.")
+            return exact.doubted(Doubt.IMPOSSIBLE)
         return exact
     try:
         return _in_rounds(model, settings, np.random.default_rng(seed))

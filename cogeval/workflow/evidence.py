@@ -13,7 +13,7 @@ from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.comparison import Row, aligned, rivals, rows_of
 from cogeval.evidence.methods import METHODS, estimate, estimate_or_retry, is_independent
-from cogeval.evidence.problem import Estimate, NotApplicableError, Problem, Settings
+from cogeval.evidence.problem import Doubt, Estimate, NotApplicableError, Problem, Settings
 from cogeval.evidence.results import Evidence, Validation, evidence_row
 from cogeval.evidence.validation import NOT_APPLICABLE, validation_table, verdict_table
 from cogeval.models.interface import Applied, CognitiveModel
@@ -101,6 +101,8 @@ def _row(settings: Settings, seed: int, validating: bool, item: tuple[Problem, s
     checked = problem.check() if problem.check else Estimate(0.0)
     if not validating:
         method, found = estimate_or_retry(problem, method, settings, seed)
+        if Doubt.IMPOSSIBLE in found.reasons:
+            raise InputError(f"{problem.model} has no parameters, and gives the data no probability.")
         return evidence_row(problem, method, found + checked)
     marks = {"independent": is_independent(problem, method), "has_second": problem.grid is not None}
     try:

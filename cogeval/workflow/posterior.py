@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 
 from cogeval.core.frames import Tables, doubts, joined, labelled
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.methods import estimate
+from cogeval.evidence.methods import estimate_or_retry
 from cogeval.evidence.problem import Settings
 from cogeval.evidence.proposal import normalised
 from cogeval.models.densities import densities
@@ -56,7 +56,9 @@ def sample(case: Case, draws: int, chains: int, seed: int) -> tuple[list[pd.Data
     source = np.zeros(draws * chains, int)
     if case.n_parts > 1:
         masses = [
-            estimate(problem, case.quickest(k) or problem.method, Settings(), derive_seed(seed, "part", k))
+            estimate_or_retry(
+                problem, case.quickest(k) or problem.method, Settings(), derive_seed(seed, "part", k)
+            )[1]
             for k, problem in enumerate(case.problems())
         ]
         shares = normalised(np.array([mass.value for mass in masses]))

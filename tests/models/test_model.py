@@ -299,3 +299,11 @@ def test_a_table_can_be_updated_through_a_flat_view():
 
     found = fixed_value(lambda state, trial, beta: predict(state[:, 1], trial, beta), learn, np.zeros((2, 3)))
     assert found == pytest.approx(by_hand(bandit(), 0.3, 0.8).sum())
+
+
+@given(st.lists(st.floats(-1e4, 1e4), min_size=2, max_size=4), st.integers(0, 3))
+@settings(deadline=None, derandomize=True, database=None)
+def test_softmax_against_scipy(values, withheld):
+    offered = np.arange(len(values)) != withheld
+    expected = special.softmax(np.where(offered, values, -np.inf))
+    np.testing.assert_allclose(ce.softmax([values], [offered])[0], expected, rtol=1e-9, atol=1e-300)

@@ -122,3 +122,7 @@ def test_loo_pairs_only_the_same_responses():
     assert (
         found["unit"].tolist() == ["block", "block", "participant"] and found["difference"][:2].notna().all()
     )
+
+
+def test_a_point_mass_that_the_data_rule_out_gets_no_draw():
+    assert ce.fit(ce.Model({"p": Mixture([0, Uniform()])}, coin), COIN).tidy("draws")["p"].min() > 0

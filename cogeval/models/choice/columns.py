@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -126,6 +127,8 @@ class Rows:
 
     def column(self, name: str) -> np.ndarray:
         """In Fortran order, which makes sums over few options several times faster."""
+        if name == "offered" and self.columns.always_offered:
+            return _ones(self.count, len(self.columns.trials.options))
         if name not in self._cache:
             table, codes = self.columns.table(name)
             own = table[:, self.at if codes is None else codes[self.at]]
@@ -165,6 +168,11 @@ class Rows:
             return f"reads the column {name!r}, which is hidden from it. It sees: {known}. {remedy}"
         remedy = ". Simulated data have outcomes only from environment= or from outcome_<option>" * is_outcome
         return f"reads the column {name!r}, but {columns.trials.name} has none. There are: {known}{remedy}"
+
+
+@lru_cache(maxsize=1)
+def _ones(*shape: int) -> np.ndarray:
+    return read_only(np.ones(shape, order="F"))
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -39,6 +39,13 @@ def softmax(values: Any, offered: Any = None) -> np.ndarray:
     values = np.asfortranarray(values, float)
     if offered is not None and (np.shape(offered) != values.shape or not np.min(offered) > 0):
         values = np.asfortranarray(np.where(offered, values, -np.inf))
+    if values.shape[1:] == (2,):  # the logistic function takes half the time
+        shares = np.empty(values.shape, order="F")
+        with np.errstate(over="ignore", divide="ignore"):
+            np.exp(values[:, 1] - values[:, 0], out=shares[:, 0])
+            np.reciprocal(shares[:, 0], out=shares[:, 1])
+        shares += 1
+        return np.reciprocal(shares, out=shares)
     shares = values - values.max(axis=-1, keepdims=True)
     np.exp(shares, out=shares)
     shares /= shares.sum(axis=-1, keepdims=True)
