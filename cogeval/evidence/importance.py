@@ -149,13 +149,16 @@ def covering(posterior: Posterior, rng: np.random.Generator) -> Cover:
     One that covers only part of a thin ridge has even weights until a rare point falls on the rest.
     """
     log_density, dimension = posterior.log_density, posterior.dimension
-    proposal = adapted(log_density, first_proposal(posterior), rng)[0]
+    proposal = first_proposal(posterior)
     rugged, patched = len(notable(posterior.modes(), MINOR)) > 1, list[float]()
-    for _ in range(MAX_PATCHES):
+    for done in range(MAX_PATCHES + 1):
         size = 8192 if rugged else min(256 << dimension.bit_length(), 8192)
         points = proposal.scramble(size, rng)
         log_weights = log_density(points) - proposal.log_density(points)
         share, level = effective_count(log_weights) / size, special.logsumexp(log_weights) - math.log(size)
+        if not done and share < EFFICIENT:
+            proposal = adapted(log_density, proposal, rng)[0]
+            continue
         starts = best_apart(points, np.maximum(log_weights, -1e300), 24 if rugged else 8)
         starts = points[np.append(starts, rng.choice(size, 8 * rugged))]
         searchable = share > 0 and dimension <= MAX_ADAPTED

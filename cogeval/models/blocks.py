@@ -16,6 +16,8 @@ from cogeval.evidence.search import best_apart
 from cogeval.evidence.transforms import constrain, log_jacobian, unconstrain
 from cogeval.models.priors import Beta, ScalarPrior
 
+KNOTS = np.linspace(-4, 4, 1025)  # normal scores
+MANY = 512  # scores, for which a spline repays its import
 FARTHEST = 690.0  # a log or logit beyond which the distance from the bound underflows
 
 
@@ -95,12 +97,37 @@ class Scalar(Block):
         return self.prior.log_density(x) + jacobian
 
     def from_scores(self, z: np.ndarray) -> tuple[np.ndarray, float]:
-        lower, upper = self.bounds
-        below = self.prior.cdf(lower) if lower > self.support[0] else 0.0
+        if z.size < MANY or self._spline is None:
+            return self._quantiles(z), math.log1p(-self._below)
+        # The knots are evenly spaced, which spares the search for each score's piece.
+        far = ~(np.abs(z) < KNOTS[-1])
+        piece = (
+            ((np.where(far, 0, z) - KNOTS[0]) / (KNOTS[1] - KNOTS[0])).astype(int).clip(max=len(KNOTS) - 2)
+        )
+        (a, b, c, d), t = self._spline.take(piece, axis=1), z - KNOTS[piece]
+        u = ((a * t + b) * t + c) * t + d
+        u[far] = self._quantiles(z[far])
+        return u, math.log1p(-self._below)
+
+    @cached_property
+    def _below(self) -> float:
+        return self.prior.cdf(self.bounds[0]) if self.bounds[0] > self.support[0] else 0.0
+
+    def _quantiles(self, z: np.ndarray) -> np.ndarray:
+        (lower, upper), below = self.bounds, self._below
         x, high, tail = np.empty(z.shape), z > 0, (1 - below) * special.ndtr(-np.abs(z))
         x[high], x[~high] = self.prior.upper_quantile(tail[high]), self.prior.quantile(below + tail[~high])
         u = unconstrain(x.clip(lower, upper), lower, upper)
-        return u if self.bounds == (-math.inf, math.inf) else u.clip(-FARTHEST, FARTHEST), math.log1p(-below)
+        return u if self.bounds == (-math.inf, math.inf) else u.clip(-FARTHEST, FARTHEST)
+
+    @cached_property
+    def _spline(self) -> np.ndarray | None:
+        """Coefficients for the quantiles, if they give nine digits. Those of a beta or gamma are slow."""
+        from scipy.interpolate import CubicSpline
+
+        spline, between = CubicSpline(KNOTS, self._quantiles(KNOTS)), (KNOTS[1:] + KNOTS[:-1]) / 2
+        misses = np.abs(spline(between) - self._quantiles(between))
+        return spline.c if (misses < 1e-9 * np.abs(spline(between, 1))).all() else None
 
 
 class Share(Scalar):

@@ -246,13 +246,17 @@ class CognitiveModel(Specification):
 
     people: str
     takes_trials: ClassVar[bool] = False  # its data are `Trials`, and it has a `panel` for the benchmark
-    together: ClassVar[int] = 1  # cases whose calls of the likelihood are worth merging into one batch
     checked_by: ClassVar[tuple[str, ...] | None] = None  # the methods of `validate`, if not all of them
 
     @property
     def name(self) -> str:
         """What results call the model, unless it is given a name."""
         raise NotImplementedError
+
+    @property
+    def together(self) -> int:
+        """How many cases make one task, in which their calls of the likelihood are merged."""
+        return 1
 
     def apply(self, data: Any, name: str, seed: int, tolerance: float) -> Applied:
         """`tolerance` is the error that log marginal likelihoods are to reach."""

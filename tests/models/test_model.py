@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import cogeval as ce
+from cogeval.models.blocks import Scalar
 from cogeval.models.choice.batches import Points
 from cogeval.priors import Beta, Cauchy, Dirichlet, Gamma, Mixture, Normal, Ordered, Tabulated, Uniform
 from cogeval.run.lockstep import in_lockstep
@@ -241,7 +242,7 @@ def test_validation_uses_the_methods_that_need_no_gradient():
 
 
 def test_workers_do_not_change_the_result():
-    rows = bandit(people=34, longest=3)
+    rows = bandit(people=18, longest=3)
     one, two = (ce.marginal_likelihood(learner(), rows, seed=5, workers=n).tidy() for n in (1, 2))
     pd.testing.assert_frame_equal(one, two, check_exact=True)
 
@@ -260,7 +261,7 @@ assert not [name for name in sys.modules if name.startswith(("cogeval.stan", "cm
 
 
 def test_an_interrupted_run_resumes_with_the_same_result(tmp_path, monkeypatch):
-    rows, done = bandit(people=34, longest=3), []
+    rows, done = bandit(people=18, longest=3), []
     expected = ce.marginal_likelihood(learner(), rows, workers=1).tidy()
 
     def counted(function, items):
@@ -275,7 +276,7 @@ def test_an_interrupted_run_resumes_with_the_same_result(tmp_path, monkeypatch):
         ce.marginal_likelihood(learner(), rows, workers=1)
     with ce.resumable(tmp_path):
         pd.testing.assert_frame_equal(ce.marginal_likelihood(learner(), rows, workers=1).tidy(), expected)
-    assert done == [17, "interrupted", 17]
+    assert done == [9, "interrupted", 9]
 
 
 def test_logical_values_and_numbered_options_are_numbers():
@@ -307,3 +308,12 @@ def test_softmax_against_scipy(values, withheld):
     offered = np.arange(len(values)) != withheld
     expected = special.softmax(np.where(offered, values, -np.inf))
     np.testing.assert_allclose(ce.softmax([values], [offered])[0], expected, rtol=1e-9, atol=1e-300)
+
+
+@pytest.mark.parametrize(
+    "prior", [Beta(2, 2), Beta(0.05, 3), Gamma(0.001, 0.001), Cauchy(1, 2), Tabulated([0, 1, 3], [1, 4, 0])]
+)
+def test_a_large_batch_has_the_quantiles_of_small_ones(prior):
+    block, scores = Scalar(prior), np.r_[np.linspace(-6, 6, 999), -4, 4][None]
+    small = np.hstack([block.from_scores(some)[0] for some in np.array_split(scores, 4, axis=1)])
+    np.testing.assert_allclose(block.from_scores(scores)[0], small, rtol=1e-8, atol=1e-8)

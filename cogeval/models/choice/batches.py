@@ -14,7 +14,7 @@ import numpy as np
 from cogeval.models.choice.functions import Arrays
 from cogeval.models.parts import Part, Values
 
-ROWS = 2**14  # of a batch, so that its arrays stay in the processor's cache
+ROWS = 2**15  # of a batch, so that its arrays stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)

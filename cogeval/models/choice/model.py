@@ -49,8 +49,11 @@ class Model(Arguments):
     """
 
     takes_trials = True
-    together = 32
     checked_by = ("importance", "grid", "smc")
+
+    @property
+    def together(self) -> int:
+        return getattr(self.predict, "together", 16)
 
     def apply(self, data: Any, name: str, seed: int, tolerance: float) -> Applied:
         return applied(self, data, name, seed)

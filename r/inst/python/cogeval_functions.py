@@ -101,6 +101,7 @@ class RFunction:
     """`box` is an R environment that holds the function, and `same(box)` compares it with another."""
 
     caller, rows = Caller, ROWS
+    together = 64  # people in one task, since there are no workers to share tasks with
     run: Callable[..., Any]  # set by R
     fetch: Callable[[str], Any]  # a column of the trials in the current call
 
