@@ -33,7 +33,7 @@ KINDS = {
     "fit": "cogeval.workflow.results:Fit",
     "mle": "cogeval.workflow.results:MaximumLikelihood",
     "sensitivity": "cogeval.workflow.results:Sensitivity",
-    "recovery": "cogeval.workflow.results:Recovery",
+    "recovery": "cogeval.workflow.recovery_result:Recovery",
     "parameter_recovery": "cogeval.workflow.results:ParameterRecovery",
     "simulated_trials": "cogeval.models.choice.simulation:SimulatedTrials",
     "benchmark": "cogeval.prediction.results:Benchmark",

@@ -10,7 +10,8 @@ from cogeval.core.errors import InputError
 from cogeval.core.result import Result
 from cogeval.models.interface import Schedule
 from cogeval.workflow.evidence import quickest
-from cogeval.workflow.results import ParameterRecovery, Recovery, Sensitivity
+from cogeval.workflow.recovery_result import Recovery
+from cogeval.workflow.results import ParameterRecovery, Sensitivity
 from cogeval.workflow.running import Run
 from cogeval.workflow.simulation import simulators
 

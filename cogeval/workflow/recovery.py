@@ -12,7 +12,7 @@ from cogeval.core.seeds import derive_seed
 from cogeval.evidence.comparison import summed_over_people
 from cogeval.evidence.problem import Settings
 from cogeval.workflow.evidence import Rivals
-from cogeval.workflow.results import Recovery
+from cogeval.workflow.recovery_result import Recovery
 from cogeval.workflow.running import Run
 from cogeval.workflow.simulation import Simulator
 

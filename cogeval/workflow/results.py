@@ -154,18 +154,6 @@ class Sensitivity(Result):
     shown = (*KEYS[1:], "baseline", "setting", "value", "log_bf", "error", "status")
 
 
-class Recovery(Result):
-    """How often each model wins on data simulated from each, from `model_recovery`."""
-
-    kind = "recovery"
-    title = "Model recovery on simulated data"
-    shown = ("condition", "true_model", "model", "n", "estimate", "conf_low", "conf_high", "status")
-
-    def summary(self) -> str:
-        tests = self.tidy("calibration")["p_value"]
-        return f"{super().summary()}\nCalibration of the model probabilities: smallest p = {tests.min():.3f}"
-
-
 class ParameterRecovery(Result):
     """Estimates against the values that data were simulated from, from `parameter_recovery`."""
 
