@@ -1,0 +1,1 @@
+"""Checks of the estimator for hierarchies: known answers, calibration, peers and scaling."""
