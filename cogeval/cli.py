@@ -131,6 +131,7 @@ def gcm(run: Callable[..., None], **arguments: Any) -> None:
 @click.option("--tolerance", type=float, help="Standard error of log ML to reach; 0.01 by default.")
 @click.option("--max-draws", type=int, help="Budget of posterior draws; 100000 by default.")
 @click.option("--chains", type=int, help="4 by default.")
+@click.option("--time-limit", type=float, metavar="SECONDS", help="Stop refining the estimates by then.")
 @click.option("--improper", multiple=True, callback=_split, help="Parameters with shared improper priors.")
 @click.option("--prior-data", type=FILE, help="JSON data that switch the likelihood off.")
 @click.option(

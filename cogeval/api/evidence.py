@@ -1,5 +1,6 @@
 """Marginal likelihoods, Bayes factors and their validation."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from cogeval.evidence.problem import Settings
 from cogeval.evidence.results import BayesFactor, Comparison, Evidence, Validation, estimate_columns
 from cogeval.workflow.evidence import Rivals, joined_results
 from cogeval.workflow.running import Run
+from cogeval.workflow.time_limit import within
 
 
 def marginal_likelihood(
@@ -32,6 +34,7 @@ def marginal_likelihood(
     seed: int | None = None,
     workers: int | None = None,
     executor: Any = None,
+    time_limit: float | None = None,
 ) -> Evidence:
     """The log marginal likelihood of a model, with its standard error and status.
 
@@ -49,6 +52,9 @@ def marginal_likelihood(
         The model's name in tables.
     tolerance, max_draws, chains
         The chains run until the standard error is below `tolerance`, or `max_draws` are spent in all.
+    time_limit
+        Seconds for the whole call, shared between models and people. Each gets its first round however long
+        that takes; one that is then stopped early has the error reached so far, and `timed_out` in its row.
     improper
         Parameters of a Stan program whose improper priors every rival shares.
     prior_data
@@ -74,9 +80,13 @@ def marginal_likelihood(
     Meng, X.-L., & Wong, W. H. (1996). Statistica Sinica, 6, 831-860.
     """
     method, settings = as_method(method), _settings(tolerance, max_draws, chains)
-    models = with_data([(name, model)], data, improper=improper, prior_data=prior_data, program=program)
-    rivals = Rivals.of(models, settings, Run(as_seed(seed), workers, executor))
-    return Evidence({"evidence": rivals.evidence(method)[0]}, rivals.record(method))
+
+    def compute() -> Evidence:
+        models = with_data([(name, model)], data, improper=improper, prior_data=prior_data, program=program)
+        rivals = Rivals.of(models, settings, Run(as_seed(seed), workers, executor))
+        return Evidence({"evidence": rivals.evidence(method)[0]}, rivals.record(method))
+
+    return within(_seconds(time_limit), compute)
 
 
 def bridge_sampler(
@@ -183,6 +193,7 @@ def compare(
     seed: int | None = None,
     workers: int | None = None,
     executor: Any = None,
+    time_limit: float | None = None,
 ) -> Comparison:
     """Bayes factors and posterior probabilities of rival models.
 
@@ -209,19 +220,31 @@ def compare(
     named = listed(models)
     if len(named) < 2:
         raise InputError("A comparison needs at least two models.")
+    seconds = _seconds(time_limit)
+
+    def question(names: list[str]) -> dict[str, Any]:
+        return {
+            "baseline": _baseline(baseline, names),
+            "prior_probabilities": _prior_probabilities(prior_probabilities, names),
+        }
+
     if any(isinstance(model, Evidence) for _, model in named):
         evidence, run = joined_results(named, same_data)
-        names = list(evidence["model"].unique())
-        baseline, priors = _baseline(baseline, names), _prior_probabilities(prior_probabilities, names)
-    else:
-        method, settings = as_method(method), _settings(tolerance, max_draws, chains)
-        models = with_data(named, data, improper=improper, prior_data=prior_data)
-        names = list(models)
-        baseline, priors = _baseline(baseline, names), _prior_probabilities(prior_probabilities, names)
-        rivals = Rivals.of(models, settings, Run(as_seed(seed), workers, executor), same_data)
-        evidence, run = aligned(rivals.evidence(method)), rivals.record(method)
-    run["settings"].update(baseline=baseline, prior_probabilities=priors)
-    return Comparison(comparison_tables(evidence, baseline, priors), run)
+        return _comparison(evidence, run, question(list(evidence["model"].unique())))
+    method, settings = as_method(method), _settings(tolerance, max_draws, chains)
+
+    def compute() -> Comparison:
+        given = with_data(named, data, improper=improper, prior_data=prior_data)
+        asked = question(list(given))
+        rivals = Rivals.of(given, settings, Run(as_seed(seed), workers, executor), same_data)
+        return _comparison(aligned(rivals.evidence(method)), rivals.record(method), asked)
+
+    return within(seconds, compute)
+
+
+def _comparison(evidence: pd.DataFrame, run: dict[str, Any], asked: dict[str, Any]) -> Comparison:
+    run["settings"].update(asked)
+    return Comparison(comparison_tables(evidence, asked["baseline"], asked["prior_probabilities"]), run)
 
 
 def validate(
@@ -238,6 +261,7 @@ def validate(
     seed: int | None = None,
     workers: int | None = None,
     executor: Any = None,
+    time_limit: float | None = None,
 ) -> Validation:
     """Each marginal likelihood and Bayes factor by every method that applies, and whether they agree.
 
@@ -257,9 +281,13 @@ def validate(
     """
     chosen = list(dict.fromkeys(as_choice(one, "A method", METHODS) for one in as_list(methods)))
     settings = _settings(tolerance, max_draws, chains)
-    models = with_data(listed(models), data, improper=improper, prior_data=prior_data)
-    baseline = _baseline(baseline, list(models))
-    return Rivals.of(models, settings, Run(as_seed(seed), workers, executor)).validation(chosen, baseline)
+
+    def compute() -> Validation:
+        given = with_data(listed(models), data, improper=improper, prior_data=prior_data)
+        base = _baseline(baseline, list(given))
+        return Rivals.of(given, settings, Run(as_seed(seed), workers, executor)).validation(chosen, base)
+
+    return within(_seconds(time_limit), compute)
 
 
 def as_method(method: Any) -> str | None:
@@ -273,6 +301,11 @@ def _settings(tolerance: Any, max_draws: Any, chains: Any) -> Settings:
         as_int(max_draws, "max_draws", minimum=max(100, 25 * chains), maximum=10**7),
         chains,
     )
+
+
+def _seconds(time_limit: Any) -> float | None:
+    unlimited = time_limit is None or (isinstance(time_limit, float) and time_limit == math.inf)
+    return None if unlimited else as_number(time_limit, "time_limit", above=0)
 
 
 def _baseline(baseline: str | None, names: list[str]) -> str:

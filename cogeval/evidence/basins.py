@@ -28,6 +28,7 @@ from cogeval.evidence.modes import (
 from cogeval.evidence.problem import Chains, Draws, Estimate, LogDensity, Mode, Posterior, Settings
 from cogeval.evidence.proposal import Proposal
 from cogeval.evidence.sequential import bridge_until_precise, first_draws
+from cogeval.run.pace import Rounds, portion
 
 MAX_BRIDGED = 8
 HEAVY = 0.1  # share of the mass from which a basin always gets chains of its own
@@ -46,9 +47,10 @@ def bridge_basins(
     found = posterior.modes()
     modes = notable(found if unfinished(found) else _piloted(posterior, chains, settings, seed), NEGLIGIBLE)
     if len(modes) < 2:
+        rounds = Rounds()
         draws = first_draws(chains, posterior.dimension, settings, seed)
         estimate = bridge_until_precise(
-            posterior.log_density, chains, draws, modes, settings, seed, warp=warp
+            posterior.log_density, chains, draws, modes, settings, seed, warp=warp, rounds=rounds
         )
         return estimate.doubted(*unfinished(found))
     total = float(special.logsumexp([mode.log_mass for mode in modes]))
@@ -57,7 +59,7 @@ def bridge_basins(
     rest, left = _Region(), modes
     tries = 1 if unfinished(found) else MAX_BRIDGED
     for k in range(tries):
-        step, start = derive_seed(seed, "basin", k), left[0]
+        step, start, rounds = derive_seed(seed, "basin", k), left[0], Rounds()
         chains.start_in(start)
         draws = first_draws(chains, posterior.dimension, settings, step)
         own = _mixed(draws, start, left + leaky, modes)
@@ -67,7 +69,10 @@ def bridge_basins(
         if region.holds(draws.points).mean() >= MIN_KEPT:
             within = _Within(chains, region, [mode for mode in modes if mode not in own])
             density, allowed = region.restrict(posterior.log_density), _allowed(settings, own, total)
-            part = bridge_until_precise(density, within, within.kept(draws), own, allowed, step, warp=warp)
+            with portion(0.5 if others else 1):
+                part = bridge_until_precise(
+                    density, within, within.kept(draws), own, allowed, step, warp=warp, rounds=rounds
+                )
             part = replace(part, error=math.hypot(part.error, within.strays / within.count))
         # Chains do badly at the edge of a spike in a slab, although both may be close to normal.
         if part is None or (others and _is_poor(part, allowed) and start.misfit < NEARLY_NORMAL):
@@ -87,12 +92,12 @@ def bridge_basins(
         if (left + leaky)[0].log_mass < total + math.log(SLIGHT):
             allowed = replace(allowed, max_draws=0)
         density, rng = rest.restrict(posterior.log_density), np.random.default_rng(step)
-        light = importance_sampling(density, around(left + leaky), allowed, rng, first=256)
+        light = importance_sampling(density, around(left + leaky), allowed, rng, first=256, timed=True)
         # Doubt about a part that would not matter at several times its size only widens the error.
         if 10 * math.exp(min(0, light.value - total)) < settings.tolerance:
             light = Estimate(light.value, 3.0) if light.reasons else light
             break
-        if last or not _is_poor(light, allowed):
+        if last or not _is_poor(light, allowed) or not (light.reasons or rounds.time_for(1)):
             break
     return Estimate.summed([*parts, light]).doubted(*unfinished(found))
 

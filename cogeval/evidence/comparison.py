@@ -12,6 +12,16 @@ from cogeval.core.frames import LABELS, stacked
 from cogeval.evidence.observations import Observations
 
 Row = dict[str, Any]
+TIMED_OUT = "timed_out"
+
+
+def flagged(evidence: pd.DataFrame) -> pd.DataFrame:
+    """With False in the rows that say nothing of a time limit, if others do."""
+    return (
+        evidence.assign(**{TIMED_OUT: evidence[TIMED_OUT].isin([True])})
+        if TIMED_OUT in evidence
+        else evidence
+    )
 
 
 def rows_of(frame: pd.DataFrame) -> list[Row]:
@@ -64,6 +74,7 @@ def summed_over_people(evidence: pd.DataFrame) -> pd.DataFrame:
                 **joint_status(people, "participant"),
                 **part.agg({"rhat": "max", "ess": "min", "overlap": "min"}),
                 **part[["draws", "divergences"]].sum(min_count=1),
+                **({TIMED_OUT: part[TIMED_OUT].any()} if TIMED_OUT in part else {}),
                 "log_ml": math.fsum(part["log_ml"]),
                 "error": math.hypot(*part["error"]),
                 "method": "/".join(dict.fromkeys(part["method"])),
@@ -75,13 +86,14 @@ def summed_over_people(evidence: pd.DataFrame) -> pd.DataFrame:
 
 def aligned(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Rivals' evidence in one table. Beside a model of all people, a model of each person is summed."""
+    tables = list(map(flagged, tables))
     if not all("participant" in table for table in tables):
         tables = [summed_over_people(table) for table in tables]
     if all(len(table) == 1 for table in tables):
         # Labels are only names; the hashes tell whether the data are the same.
         first = labels_of(tables[0].iloc[0].to_dict())
         tables = [table.drop(columns=list(LABELS), errors="ignore").assign(**first) for table in tables]
-    return stacked(tables)
+    return flagged(stacked(tables))
 
 
 def rivals(evidence: pd.DataFrame) -> Iterator[list[Row]]:

@@ -18,6 +18,7 @@ from cogeval.evidence.modes import NEGLIGIBLE, mixture_of, notable, unfinished
 from cogeval.evidence.problem import Estimate, LogDensity, Mode, NotApplicableError, Posterior, Settings
 from cogeval.evidence.proposal import SCRAMBLES, Ellipse, Proposal, effective_count, normalised
 from cogeval.evidence.search import best_apart, rough_mode
+from cogeval.run.pace import Rounds
 
 MAX_PARETO_K = 0.7
 MIN_EFFECTIVE = 400
@@ -69,7 +70,9 @@ def adaptive_importance(posterior: Posterior, settings: Settings, seed: int) -> 
         # The prior's share bounds the weights, so a small sample shows its own error.
         first = 64 << posterior.dimension.bit_length()
     settings = replace(settings, max_draws=0) if cover.doubts else settings  # more points close no gap
-    estimate = importance_sampling(posterior.log_density, cover.proposal, settings, rng, first=first)
+    estimate = importance_sampling(
+        posterior.log_density, cover.proposal, settings, rng, first=first, timed=True
+    )
     estimate = estimate.doubted(*cover.doubts, *unfinished(modes))
     if posterior.normal_prior:
         return estimate
@@ -103,19 +106,32 @@ def around(modes: Sequence[Mode]) -> Proposal:
 
 
 def importance_sampling(
-    log_density: LogDensity, proposal: Proposal, settings: Settings, rng: np.random.Generator, *, first: int
+    log_density: LogDensity,
+    proposal: Proposal,
+    settings: Settings,
+    rng: np.random.Generator,
+    *,
+    first: int,
+    timed: bool = False,
 ) -> Estimate:
-    """With `first` points in each scramble, and more until the tolerance or the budget."""
-    size = first
+    """With `first` points in each scramble, and more until the tolerance or the budget.
+
+    Only if `timed` does a time limit stop it: a prior's mass must be the same whenever it is computed.
+    """
+    size, rounds = first, Rounds(timed)
     while True:
         calls = np.array_split(np.arange(SCRAMBLES), min(SCRAMBLES, 1 + size // 512))
         batches = (np.concatenate([proposal.scramble(size, rng) for _ in call]) for call in calls)
         log_weights = np.concatenate([log_density(x) - proposal.log_density(x) for x in batches])
         estimate = _summarise(log_weights.reshape(SCRAMBLES, size))
+        rounds.reached(estimate.error, settings.tolerance, settings.max_draws / (2 * size))
         precise = estimate.error <= settings.tolerance and not estimate.reasons
         if precise or 8 * size > settings.max_draws:
             return estimate
-        size *= 2 if estimate.error < 1.3 * settings.tolerance and not estimate.reasons else 4
+        near = estimate.error < 1.3 * settings.tolerance and not estimate.reasons
+        if not (growth := next(filter(rounds.time_for, [2] if near else [4, 2]), 0)):
+            return estimate
+        size *= growth
 
 
 def adapted(log_density: LogDensity, start: Proposal, rng: np.random.Generator) -> tuple[Proposal, float]:

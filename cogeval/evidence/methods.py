@@ -10,6 +10,7 @@ import numpy as np
 
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.problem import Doubt, Estimate, Normalisation, NotApplicableError, Problem, Settings
+from cogeval.run.pace import Rounds, portion
 
 Method = Callable[[Problem, Settings, int], Estimate]
 MISSED = "Sequential Monte Carlo missed part of the posterior. Reparameterise, or narrow the priors."
@@ -56,7 +57,7 @@ def _smc(problem: Problem, settings: Settings, seed: int) -> Estimate:
     from cogeval.evidence.smc import smc
 
     with problem.standardised() as model:
-        return smc(model, settings, seed) + problem.constant
+        return smc(model, settings, seed, timed=True) + problem.constant
 
 
 METHODS: dict[str, Method] = {
@@ -79,16 +80,19 @@ def estimate(problem: Problem, method: str, settings: Settings, seed: int) -> Es
     """The log marginal likelihood, summed over the problem's parts."""
     if problem.prior is not None:
         halved = replace(settings, tolerance=settings.tolerance / math.sqrt(2))
-        mass = estimate(problem.prior, method, halved, derive_seed(seed, "prior"))
+        with portion(1 / 2):
+            mass = estimate(problem.prior, method, halved, derive_seed(seed, "prior"))
         doubts = tuple(f"The prior may be improper. In sampling it: {reason}" for reason in mass.reasons)
         found = estimate(replace(problem, prior=None), method, halved, seed)
         return found - Estimate(mass.value, mass.error, doubts)
     if not problem.others:
         return METHODS[method](problem, settings, seed)
     problems = [replace(problem, others=()), *problem.others]
-    return Estimate.summed(
-        [estimate(part, method, settings, derive_seed(seed, k)) for k, part in enumerate(problems)]
-    )
+    parts = []
+    for k, part in enumerate(problems):
+        with portion(1 / (len(problems) - k)):
+            parts.append(estimate(part, method, settings, derive_seed(seed, k)))
+    return Estimate.summed(parts)
 
 
 def estimate_or_retry(problem: Problem, method: str, settings: Settings, seed: int) -> tuple[str, Estimate]:
@@ -96,14 +100,17 @@ def estimate_or_retry(problem: Problem, method: str, settings: Settings, seed: i
 
     In the prior's own coordinates a funnel is non-centred, and mass next to a bound is kept.
     """
+    rounds = Rounds()
     try:
-        found = estimate(problem, method, settings, seed)
+        with portion() as first:
+            found = estimate(problem, method, settings, seed)
     except NotApplicableError:  # importance sampling needs a mode, and Markov chains do not
         if method != problem.method or method == Problem.method:
             raise
         return estimate_or_retry(replace(problem, method=Problem.method), Problem.method, settings, seed)
     may_retry = method == problem.method and not (problem.grid or problem.prior or problem.constant.reasons)
-    if may_retry and _calls_for_smc(found, method, settings):
+    rounds.reached(found.error, settings.tolerance, room=0)
+    if may_retry and not first.cut_short and _calls_for_smc(found, method, settings) and rounds.time_for(1):
         with suppress(NotApplicableError):
             second = estimate(problem, "smc", settings, seed)
             # Importance sampling seldom overestimates by much, so the mass that it met is there.

@@ -5,7 +5,13 @@ from typing import Any, Self
 import pandas as pd
 
 from cogeval.core.result import Result
-from cogeval.evidence.comparison import Row, bayes_factor_table, comparison_tables, summed_over_people
+from cogeval.evidence.comparison import (
+    TIMED_OUT,
+    Row,
+    bayes_factor_table,
+    comparison_tables,
+    summed_over_people,
+)
 from cogeval.evidence.problem import Estimate, Normalisation, Problem
 
 DIAGNOSTICS = ("draws", "rhat", "ess", "divergences", "overlap")
@@ -27,8 +33,10 @@ def estimate_columns(method: str, estimate: Estimate) -> Row:
     }
 
 
-def evidence_row(problem: Problem, method: str, estimate: Estimate) -> Row:
-    """A row of the `evidence` table."""
+def evidence_row(problem: Problem, method: str, estimate: Estimate, timed_out: bool = False) -> Row:
+    """A row of the `evidence` table. `timed_out` is a column only where a time limit stopped something."""
+    if timed_out and estimate.reasons:
+        estimate = estimate.doubted("It was stopped early, so a longer time_limit may help.")
     return {
         **problem.labels,
         "model": problem.model,
@@ -36,6 +44,7 @@ def evidence_row(problem: Problem, method: str, estimate: Estimate) -> Row:
         "normalisation": problem.normalisation.value,
         "improper": "; ".join(problem.improper) or None,
         "data_hash": problem.observations and str(problem.observations),
+        **({TIMED_OUT: True} if timed_out else {}),
     }
 
 

@@ -13,6 +13,7 @@ from cogeval.evidence.problem import Doubt, Estimate, NotApplicableError, Settin
 from cogeval.evidence.runs import RUNS, measure
 from cogeval.evidence.scouts import Survey, scout
 from cogeval.evidence.tempering import TemperingError, pilot, survivors
+from cogeval.run.pace import Rounds
 
 MAX_DIMENSION = 60
 EVALUATIONS_A_DRAW = 30  # the budget, in units of `max_draws`
@@ -38,8 +39,11 @@ class _Counted:
         return np.where(sound, np.maximum(values, -1e305), -np.inf)  # so differences are finite
 
 
-def smc(model: Standardised, settings: Settings, seed: int) -> Estimate:
-    """The log of the likelihood's mean over the prior. It is NaN if tempering never reaches the posterior."""
+def smc(model: Standardised, settings: Settings, seed: int, *, timed: bool = False) -> Estimate:
+    """The log of the likelihood's mean over the prior. It is NaN if tempering never reaches the posterior.
+
+    Only if `timed` does a time limit stop it: a prior's mass must be the same whenever it is computed.
+    """
     if model.dimension > MAX_DIMENSION:
         raise NotApplicableError(
             f"Sequential Monte Carlo is for up to {MAX_DIMENSION} parameters; this model has "
@@ -51,7 +55,7 @@ def smc(model: Standardised, settings: Settings, seed: int) -> Estimate:
             return exact.doubted(Doubt.IMPOSSIBLE)
         return exact
     try:
-        return _in_rounds(model, settings, np.random.default_rng(seed))
+        return _in_rounds(model, settings, np.random.default_rng(seed), timed)
     except TemperingError as error:
         return Estimate(math.nan, math.nan, (str(error),))
 
@@ -67,7 +71,7 @@ def particles(model: Standardised, seed: int, size: int = 512) -> np.ndarray:
         return np.empty((0, model.dimension))
 
 
-def _in_rounds(model: Standardised, settings: Settings, rng: np.random.Generator) -> Estimate:
+def _in_rounds(model: Standardised, settings: Settings, rng: np.random.Generator, timed: bool) -> Estimate:
     """Ever larger runs, each round with a mixture fitted to all that was found before it."""
     counted = _Counted(model)
     model = replace(model, log_likelihood=counted)
@@ -77,6 +81,7 @@ def _in_rounds(model: Standardised, settings: Settings, rng: np.random.Generator
     seen = scout(model, survivors(model, PILOT_SIZE, rng)[1], survey.mixture, rng)
     # A run's particles, and its importance draws: more of those where tempering is costly anyway.
     sizes = RUN_SIZE * np.array([1, max(8, schedule.cost // 6)])
+    rounds = Rounds(timed)
     while True:
         before = counted.spent
         survey = survey.including(seen, model, rng)
@@ -84,6 +89,8 @@ def _in_rounds(model: Standardised, settings: Settings, rng: np.random.Generator
         found = measure(model, schedule, survey, int(sizes[0]), int(sizes[1]), rng)
         estimate, seen = found.estimate, found.strays
         estimate = replace(estimate, diagnostics={**estimate.diagnostics, "evaluations": counted.spent})
+        last = counted.spent - before
+        rounds.reached(estimate.error, settings.tolerance, (budget - counted.spent) / last)
         if np.abs(survey.draws.points).max() > MAX_SCORE - 1:
             return estimate.doubted("The posterior is too far out in the prior's tail. Use bridge sampling.")
         if estimate.error <= settings.tolerance and not estimate.reasons:
@@ -95,4 +102,8 @@ def _in_rounds(model: Standardised, settings: Settings, rng: np.random.Generator
         growth *= min(1, (budget - counted.spent - refitting) / (growth @ costs))
         if growth @ costs < 0.9 * costs.sum():
             return estimate
+        while not rounds.time_for((growth @ costs + refitting) / (costs.sum() + refitting)):
+            growth *= 0.7
+            if growth @ costs < 1.5 * costs.sum():  # a round replaces the last, so it must be larger
+                return estimate
         sizes = np.clip(sizes * growth, RUN_SIZE, MAX_SIZES).astype(int)

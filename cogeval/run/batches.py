@@ -8,12 +8,14 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cloudpickle
 
 from cogeval.run.cores import using_cores
 from cogeval.run.job import Job, attempt
+from cogeval.run.pace import run_timed
 from cogeval.run.sources import user_modules
 
 BATCH_SECONDS = 0.3  # long beside the cost of a message, short beside what an interruption may lose
@@ -55,7 +57,8 @@ def pickle_function(function: Callable[[Any], Any]) -> Iterator[Pickled | None]:
 
 
 def pickle_items(job: Job, batch: list[int]) -> bytes:
-    return cloudpickle.dumps([job.items[index] for index in batch])
+    """With the seconds for each, and those that are left in all."""
+    return cloudpickle.dumps(([job.items[index] for index in batch], job.share(len(batch)), job.seconds_left))
 
 
 def next_batch_size(job: Job, finished: int, workers: int) -> int:
@@ -65,15 +68,17 @@ def next_batch_size(job: Job, finished: int, workers: int) -> int:
 
 def run_batch(pickled: Pickled, items: bytes, cores: int) -> bytes:
     """In a worker: the outcomes of as many items as fit in a short while, and of one at least."""
+    arrived = time.monotonic()
     with _one_at_a_time:
         if pickled.key not in _functions:
             _functions.clear()
             _functions[pickled.key] = pickle.loads(pickled.content)
-        batch, outcomes = pickle.loads(items), []
+        (batch, share, left), outcomes = pickle.loads(items), []
         with using_cores(cores):
             deadline = time.monotonic() + BATCH_SECONDS
             for item in batch:
-                value, error = attempt(_functions[pickled.key], item)
+                seconds = max(0.0, min(share, arrived + left - time.monotonic()))
+                value, error = attempt(partial(run_timed, _functions[pickled.key], seconds), item)
                 outcomes.append((value, error))
                 if error is not None:
                     error.add_note("In a worker:\n" + "".join(traceback.format_exception(error)))

@@ -1,5 +1,6 @@
 """Running a job on Dask, or on any `concurrent.futures` executor."""
 
+import math
 import os
 import pickle
 import time
@@ -23,12 +24,15 @@ def run_on(executor: Any, job: Job, pickled: Pickled) -> None:
     """Do the job's items on the executor. Those that cannot be sent are left waiting."""
     running: dict[Future[bytes], list[int]] = {}
     finished, sendable = 0, True
+    # Two batches a worker, so that none is idle while its next is being sent. But a share of a time limit
+    # would be out of date after a wait.
+    depth = 1 if math.isfinite(job.seconds_left) else 2
     with _connected(executor, pickled) as (submit, capacity):
         try:
             while running or (sendable and job.waiting):
                 slots = capacity()
-                # Two batches a worker, so that none is idle while its next is being sent.
-                while sendable and job.waiting and len(running) < 2 * slots:
+                job.slots = max(slots, 1)
+                while sendable and job.waiting and len(running) < depth * slots:
                     batch = job.claim(next_batch_size(job, finished, 2 * slots))
                     items, error = attempt(lambda batch: pickle_items(job, batch), batch)
                     if error is None:

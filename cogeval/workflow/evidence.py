@@ -11,12 +11,13 @@ import pandas as pd
 
 from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.comparison import Row, aligned, rivals, rows_of
+from cogeval.evidence.comparison import Row, aligned, flagged, rivals, rows_of
 from cogeval.evidence.methods import METHODS, estimate, estimate_or_retry, is_independent
 from cogeval.evidence.problem import Doubt, Estimate, NotApplicableError, Problem, Settings
 from cogeval.evidence.results import Evidence, Validation, evidence_row
 from cogeval.evidence.validation import NOT_APPLICABLE, validation_table, verdict_table
 from cogeval.models.interface import Applied, CognitiveModel
+from cogeval.run.pace import portion
 from cogeval.workflow.running import Models, Run
 
 
@@ -50,7 +51,7 @@ class Rivals:
     def evidence(self, method: str | None) -> list[pd.DataFrame]:
         """Each model's table, by the method or else by the model's default one."""
         items = [[(problem, method or problem.method) for problem in own] for own in self.problems]
-        return [pd.DataFrame(rows) for rows in self._rows(items, validating=False)]
+        return [flagged(pd.DataFrame(rows)) for rows in self._rows(items, validating=False)]
 
     def record(self, method: str | None, **settings: Any) -> dict[str, Any]:
         methods = list(dict.fromkeys(method or own[0].method for own in self.problems))
@@ -100,13 +101,16 @@ def _row(settings: Settings, seed: int, validating: bool, item: tuple[Problem, s
     seed = derive_seed(seed, problem.model, method, *map(problem.labels.get, ("condition", "participant")))
     checked = problem.check() if problem.check else Estimate(0.0)
     if not validating:
-        method, found = estimate_or_retry(problem, method, settings, seed)
+        with portion() as allowance:
+            method, found = estimate_or_retry(problem, method, settings, seed)
         if Doubt.IMPOSSIBLE in found.reasons:
             raise InputError(f"{problem.model} has no parameters, and gives the data no probability.")
-        return evidence_row(problem, method, found + checked)
+        return evidence_row(problem, method, found + checked, allowance.cut_short)
     marks = {"independent": is_independent(problem, method), "has_second": problem.grid is not None}
     try:
-        return evidence_row(problem, method, estimate(problem, method, settings, seed) + checked) | marks
+        with portion() as allowance:
+            found = estimate(problem, method, settings, seed)
+        return evidence_row(problem, method, found + checked, allowance.cut_short) | marks
     except NotApplicableError as error:
         absent = Estimate(math.nan, math.nan, (str(error),))
         return evidence_row(problem, method, absent) | {"status": NOT_APPLICABLE} | marks

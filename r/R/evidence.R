@@ -13,6 +13,9 @@
 #' @param name The model's name in tables.
 #' @param tolerance,max_draws,chains The chains run until the standard error is below `tolerance`, or
 #'   `max_draws` are spent in all.
+#' @param time_limit Seconds for the whole call, shared between models and people. Each gets its first round
+#'   however long that takes; one that is then stopped early has the error reached so far, and `timed_out` in
+#'   its row.
 #' @param improper Parameters of a Stan program whose improper priors every rival shares.
 #' @param prior_data The data that switch a Stan program's likelihood off, such as `list(prior_only = 1)` for
 #'   brms. The prior's mass is then estimated and divided out.
@@ -29,7 +32,8 @@
 #' @export
 marginal_likelihood <- function(model, data = NULL, method = NULL, name = NULL, tolerance = 0.01,
                                 max_draws = 100000, chains = 4, improper = NULL, prior_data = NULL,
-                                program = NULL, seed = NULL, workers = NULL, executor = NULL) {
+                                program = NULL, seed = NULL, workers = NULL, executor = NULL,
+                                time_limit = NULL) {
   delegate("marginal_likelihood",
     model = evidence_model(model, data), data = stan_data(data), prior_data = stan_data(prior_data),
     name = if (is.null(name)) fit_name(model) else name
@@ -69,7 +73,7 @@ bayes_factor <- function(first, second, same_data = FALSE) {
 #' @export
 compare <- function(models, data = NULL, prior_probabilities = NULL, baseline = NULL, same_data = FALSE,
                     method = NULL, tolerance = 0.01, max_draws = 100000, chains = 4, improper = NULL,
-                    prior_data = NULL, seed = NULL, workers = NULL, executor = NULL) {
+                    prior_data = NULL, seed = NULL, workers = NULL, executor = NULL, time_limit = NULL) {
   delegate("compare",
     models = evidence_models(models, data), data = stan_data(data), prior_data = stan_data(prior_data)
   )
@@ -87,7 +91,7 @@ compare <- function(models, data = NULL, prior_probabilities = NULL, baseline = 
 #' @export
 validate <- function(models, data = NULL, methods = NULL, baseline = NULL, tolerance = 0.01,
                      max_draws = 100000, chains = 4, improper = NULL, prior_data = NULL, seed = NULL,
-                     workers = NULL, executor = NULL) {
+                     workers = NULL, executor = NULL, time_limit = NULL) {
   delegate("validate",
     models = evidence_models(models, data), data = stan_data(data), prior_data = stan_data(prior_data)
   )

@@ -114,3 +114,11 @@ def test_a_benchmark_is_the_serial_one_though_a_worker_is_killed(cluster, tmp_pa
     models = {"Mine": Guesser(victim, marker), "MFA": "mfa"}
     assert_same(serial, ce.benchmark(trials, models, seed=1, executor=cluster.client))
     assert marker.exists()
+
+
+def test_a_time_limit_reaches_the_workers(cluster):
+    options = {"tolerance": 1e-7, "time_limit": 1e-9, "seed": 1, "method": "importance"}
+    run = partial(ce.marginal_likelihood, ce.GCM(), ce.datasets.nosofsky1989(), **options)
+    there = run(executor=cluster.client)
+    assert there.tidy()["timed_out"].all()
+    assert_same(there, run(workers=1))
