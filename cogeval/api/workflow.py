@@ -1,11 +1,12 @@
 """Fitting, sensitivity to the priors, simulation and recovery, for any kind of model."""
 
+from functools import partial
 from typing import Any
 
-from cogeval.api.evidence import as_method
+from cogeval.api.evidence import _seconds, as_method
 from cogeval.api.output import result_class
 from cogeval.api.rivals import listed, with_data
-from cogeval.core.arguments import as_choice, as_int, as_list, as_seed
+from cogeval.core.arguments import as_choice, as_int, as_list, as_number, as_seed
 from cogeval.core.errors import InputError
 from cogeval.core.result import Result
 from cogeval.models.interface import Schedule
@@ -14,6 +15,7 @@ from cogeval.workflow.recovery_result import Recovery
 from cogeval.workflow.results import ParameterRecovery, Sensitivity
 from cogeval.workflow.running import Run
 from cogeval.workflow.simulation import simulators
+from cogeval.workflow.time_limit import within
 
 MAX_DRAWS = 400_000  # over all chains
 
@@ -112,6 +114,7 @@ def sensitivity(
     seed: int | None = None,
     workers: int | None = None,
     executor: Any = None,
+    time_limit: float | None = None,
 ) -> Sensitivity:
     """The Bayes factor of each model over the first, as one setting takes each of several values.
 
@@ -132,6 +135,8 @@ def sensitivity(
     seed : int, optional
     workers, executor : optional
         The cores to use, or a Dask client.
+    time_limit : float, optional
+        As in `marginal_likelihood`.
 
     Examples
     --------
@@ -146,7 +151,8 @@ def sensitivity(
     if not (values := as_list(values)):
         raise InputError("values must hold one or more values of the setting.")
     rivals, run = with_data(listed(models), data, least=2), Run(as_seed(seed), workers, executor)
-    return sensitivity.sensitivity(rivals, setting, values, as_method(method), run)
+    compute = partial(sensitivity.sensitivity, rivals, setting, values, as_method(method), run)
+    return within(_seconds(time_limit), compute, "sensitivity")
 
 
 def simulate(
@@ -261,14 +267,16 @@ def model_recovery(
     design: Any,
     *,
     trials: Any = None,
-    participants: int | None = None,
+    participants: Any = None,
     parameters: Any = None,
     environment: Any = None,
     simulations: int = 100,
+    threshold: float = 10,
     method: str | None = None,
     seed: int | None = None,
     workers: int | None = None,
     executor: Any = None,
+    time_limit: float | None = None,
 ) -> Recovery:
     """Simulate a planned experiment under each model, and see how often the Bayes factor finds the true one.
 
@@ -276,22 +284,31 @@ def model_recovery(
     ----------
     models : dict of models
         Two or more rivals, equally probable beforehand.
-    design, trials, participants, environment
+    design, trials, environment
         As in `simulate`. The evidence is that of all people of a condition together.
+    participants : int or sequence of int, optional
+        People in each condition: one sample size, or several to compare. By default those of `design`.
     parameters : optional
         As in `simulate`, for each model in which those are free; or a dict of such by model.
     simulations : int
-        Experiments under each model.
+        Experiments under each model, at each sample size.
+    threshold : float
+        The Bayes factor, above 1, from which the table `power` counts evidence as compelling or misleading.
     method : str, optional
         As in `marginal_likelihood`. By default the grid for small GCMs, and otherwise each model's own.
     seed : int, optional
     workers, executor : optional
         The cores to use, or a Dask client.
+    time_limit : float, optional
+        Seconds after which no further simulation starts. The result has those that are finished: equally many
+        for each model and sample size, and one at least.
 
     Returns
     -------
     Recovery
-        The tables `recovery`, `calibration` (of the posterior model probabilities) and `simulations`.
+        The tables `recovery`, `power`, `calibration` (of the posterior model probabilities) and
+        `simulations`. In `power`, `compelling` is the share of experiments whose Bayes factor reaches the
+        threshold for the true model over every rival, and `misleading` for a rival over the true model.
 
     Examples
     --------
@@ -306,6 +323,12 @@ def model_recovery(
 
     rivals = with_data(listed(models), design, least=2)
     count = as_int(simulations, "simulations", maximum=10**6)
-    planned = simulators(rivals, Schedule(trials, participants, environment), parameters)
+    threshold = as_number(threshold, "threshold", above=1)
+    sizes: list[Any] = sorted({as_int(size, "participants") for size in as_list(participants)})
+    if participants is not None and not sizes:
+        raise InputError("participants must hold one or more sample sizes.")
+    plans = {n: simulators(rivals, Schedule(trials, n, environment), parameters) for n in sizes or [None]}
     method = quickest(as_method(method), rivals.values())
-    return recovery.model_recovery(planned, count, method, Run(as_seed(seed), workers, executor))
+    run = Run(as_seed(seed), workers, executor)
+    compute = partial(recovery.model_recovery, plans, count, threshold, method, run)
+    return within(_seconds(time_limit), compute, "simulations")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogeval.core.result import Result
 from cogeval.output import numbers, text
-from cogeval.output.frames import KEYS, compared, groups, unreliable
+from cogeval.output.frames import KEYS, compared, groups, names_of, unreliable
 from cogeval.output.tables import rounded
 from cogeval.output.text import Span, Text
 
@@ -106,24 +106,58 @@ def _sensitivity(frame: pd.DataFrame) -> str:
 
 
 def _recovery(frame: pd.DataFrame) -> str:
+    if "participants" in frame:  # a total over sample sizes would describe none of them
+        return ""
     true = frame[frame["true_model"].astype(str) == frame["model"].astype(str)]
     right = round((true["estimate"] * true["n"]).sum())
     return f"The Bayes factor selected the true model in {right} of {true['n'].sum()} simulated data sets."
 
 
+def _power(frame: pd.DataFrame) -> str:
+    size = frame["participants"].max()
+    cases = groups(frame[frame["participants"] == size], (*KEYS, "true_model"), always="true_model")
+    compelling, misleading = (_shares(cases, column) for column in ("compelling", "misleading"))
+    return (
+        f"With {size} participants, the share of simulated data sets with a Bayes factor of"
+        f" {numbers.plain(frame['threshold'].iloc[0])} or more for the true model is {compelling};"
+        f" for a wrong model it is {misleading}."
+    )
+
+
+def _shares(cases: list[tuple[str, pd.DataFrame]], column: str, word: str = "under") -> str:
+    """Each case's value with its error, or the extremes of many."""
+    parts = [
+        (rows[column].iloc[0], rows[f"{column}_error"].iloc[0], name + "†" * int(unreliable(rows).any()))
+        for name, rows in cases
+    ]
+    many = len(parts) > MAX_LISTED
+    said = [
+        f"{_estimate(value, error, True)} {word} {name}"
+        for value, error, name in ([min(parts), max(parts)] if many else parts)
+    ]
+    return "between " * many + _listing(said)
+
+
+def _effects(frame: pd.DataFrame) -> str:
+    """Only where there are few."""
+    frame, spec = frame[frame["quantity"] == "effect"], {"error": "interval", "digits": 10}
+    if not 0 < len(frame) <= MAX_LISTED:
+        return ""
+    parts = []
+    for row, whose in zip(frame.to_dict("records"), names_of(frame, (*KEYS, "model")), strict=True):
+        estimate, *ends = (rounded(row, spec, x) for x in ("estimate", "conf_low", "conf_high"))
+        about = "; ".join(filter(None, (whose, row["level"], row["scale"])))
+        parts.append(
+            f"of {row['column']} on {row['parameter']} ({about}) is"
+            f" {estimate}{'†' * (row['status'] == 'unreliable')}, 95% CrI {numbers.interval(*ends)}"
+        )
+    return f"The effect {'; that '.join(parts)}."
+
+
 def _parameter_recovery(frame: pd.DataFrame) -> str:
     def each(column: str) -> str:
         known = frame.dropna(subset=column)
-        parts = [
-            (rows[column].iloc[0], rows[f"{column}_error"].iloc[0], name + "†" * int(unreliable(rows).any()))
-            for name, rows in groups(known, (*KEYS, "level", "parameter"), always="parameter")
-        ]
-        many = len(parts) > MAX_LISTED
-        said = [
-            f"{_estimate(value, error, True)} for {name}"
-            for value, error, name in ([min(parts), max(parts)] if many else parts)
-        ]
-        return "between " * many + _listing(said)
+        return _shares(groups(known, (*KEYS, "level", "parameter"), always="parameter"), column, "for")
 
     coverage = f"the coverage of the 95% intervals is {each('coverage')}"
     if frame["correlation"].isna().all():
@@ -209,9 +243,11 @@ FINDINGS: dict[str, Callable[[pd.DataFrame], str | Text]] = {
     "accuracy": _accuracy,
     "sensitivity": _sensitivity,
     "recovery": _recovery,
+    "power": _power,
     "parameter_recovery": _parameter_recovery,
     "evidence": _evidence,
     "criteria": _criteria,
+    "effects": _effects,
     "predictions": _predictions,
     "parameters": _parameters,
     "true_parameters": _true_parameters,

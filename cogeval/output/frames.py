@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 Frames = Mapping[str, pd.DataFrame]
 
 KEYS = ("dataset", "condition", "participant")
+# With KEYS, they tell the quantities apart that a person has. People may differ in their method.
+SERIES = ("model", "baseline", "parameter", "column", "quantity", "level")
 RESTS_ON_DOUBT = "Rests on estimates marked unreliable."
 
 
@@ -20,10 +23,46 @@ def groups(frame: pd.DataFrame, by: Sequence[str], always: str = "") -> list[tup
     return [(_name(dict(zip(varying, key, strict=True))), rows) for key, rows in parts]
 
 
+def names_of(frame: pd.DataFrame, by: Sequence[str]) -> pd.Series:
+    """For each row, the name of its group."""
+    return pd.concat([pd.Series(name, rows.index, object) for name, rows in groups(frame, by)])[frame.index]
+
+
+def _numbered(frame: pd.DataFrame, by: Sequence[str]) -> np.ndarray:
+    """Each row's combination of the columns `by`, counted from 0 as they appear."""
+    codes = [pd.factorize(frame[x], use_na_sentinel=False)[0] for x in by if x in frame]
+    return pd.MultiIndex.from_arrays([np.zeros(len(frame)), *codes]).factorize()[0]
+
+
+def row_of_each(frame: pd.DataFrame, value: str) -> np.ndarray:
+    """The place from the top of each row's owner: in each condition the group, then its people.
+
+    People go from the highest value of the first quantity to the lowest; later quantities break ties.
+    """
+    owner = _numbered(frame, KEYS)
+    if "participant" not in frame:
+        return owner
+    series = _numbered(frame, SERIES)
+    values = np.full((series.max() + 1, owner.max() + 1), np.nan)
+    values[series[::-1], owner[::-1]] = frame[value].to_numpy(float)[
+        ::-1
+    ]  # the first of several methods or settings
+    first = np.unique(owner, return_index=True)[1]
+    is_person, condition = frame["participant"].notna().to_numpy()[first], _numbered(frame, KEYS[:2])[first]
+    return np.lexsort([*-values[::-1], is_person, condition]).argsort()[owner]
+
+
+def people_sorted(frame: pd.DataFrame, value: str) -> pd.DataFrame:
+    """The rows in the order of `row_of_each`, if there are people."""
+    return frame.iloc[row_of_each(frame, value).argsort(kind="stable")] if "participant" in frame else frame
+
+
 def _name(key: dict[str, Any]) -> str:
     present = {column: value for column, value in key.items() if pd.notna(value)}
     if str(present.get("participant")).isdigit():  # a bare number would not say what it is
         present["participant"] = f"person {present['participant']}"
+    if "participants" in present:
+        present["participants"] = f"N = {present['participants']}"
     return ", ".join(map(str, present.values())) or "group"
 
 

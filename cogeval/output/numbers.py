@@ -36,7 +36,7 @@ def interval_error(estimate: float, error: float, low: float, high: float) -> fl
     implied = 2 * sum(arms) / len(arms) / INTERVAL_WIDTH if arms else math.nan
     if math.isinf(high - low) and not implied > 0:  # nothing but the first digit is worth showing
         implied = abs(estimate)
-    return error if error <= 2 * implied or not implied > 0 else implied
+    return error if 0 < error <= 2 * implied or not implied > 0 else implied
 
 
 def nonzero(value: float, places: int, digits: int) -> int:

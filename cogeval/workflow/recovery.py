@@ -1,123 +1,127 @@
 """What comparisons of models make of data that were simulated from each."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy import special
 
-from cogeval.core.frames import doubts
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.comparison import summed_over_people
+from cogeval.evidence.comparison import aligned, summed_over_people
 from cogeval.evidence.problem import Settings
+from cogeval.models.interface import Experiment
+from cogeval.run.pace import mark_cut_short, portion, run_timed, seconds_left
 from cogeval.workflow.evidence import Rivals
 from cogeval.workflow.recovery_result import Recovery
+from cogeval.workflow.recovery_tables import recovery_tables
 from cogeval.workflow.running import Run
 from cogeval.workflow.simulation import Simulator
 
-BINS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # inner edges, for the calibration of probabilities
-NULL_DRAWS = 2000
 SETTINGS = Settings(tolerance=0.05)
+MAX_QUEUED = 4096  # experiments under a time limit, which may end long before the number asked for
+COLUMNS = [
+    "true_model",
+    "simulation",
+    "model",
+    "method",
+    "log_ml",
+    "error",
+    "probability",
+    "status",
+    "reason",
+]
+
+Plans = Mapping[int | None, Mapping[str, Simulator]]
+"""The rivals for each sample size, where None is the design's own."""
+Task = tuple[int | None, str, int, int]
+"""The sample size, true model, number and seed of an experiment."""
 
 
-def model_recovery(rivals: Mapping[str, Simulator], count: int, method: str | None, run: Run) -> Recovery:
-    tasks = [(name, i + 1, derive_seed(run.seed, name, i)) for i in range(count) for name in rivals]
-    runs = pd.concat(run.tasks(partial(_once, rivals, method), tasks, "Simulations"), ignore_index=True)
-    record = next(iter(rivals.values())).record(
-        run.seed, method="/".join(runs["method"].unique()), simulations=count
-    )
-    record["settings"]["models"] = {name: rival.model.spec() for name, rival in rivals.items()}
-    return Recovery(recovery_tables(runs, run.seed), record)
+def model_recovery(plans: Plans, count: int, threshold: float, method: str | None, run: Run) -> Recovery:
+    runs = _rounds(plans, count, method, run)
+    done = int(runs["simulation"].max())
+    methods = "/".join(runs["method"].unique())
+    record = _record(plans, run.seed, method=methods, simulations=done, threshold=threshold)
+    if done < count:
+        record["notes"] = [
+            f"The time limit was reached after {done} of {count} simulations of each model and sample size."
+            f" The same seed with simulations={done} repeats this result."
+        ]
+    tables = recovery_tables(runs, threshold, list(record["settings"].get("parameters", ())), run.seed)
+    if len(plans) == 1:
+        tables |= {name: x.drop(columns="participants") for name, x in tables.items() if name != "power"}
+    return Recovery(tables, record)
 
 
-def _once(rivals: Mapping[str, Simulator], method: str | None, task: tuple[str, int, int]) -> pd.DataFrame:
+def _rounds(plans: Plans, count: int, method: str | None, run: Run) -> pd.DataFrame:
+    """The whole rounds that there is time for. A round is one experiment under each model at each size."""
+    cells = [(size, name) for size, rivals in plans.items() for name in rivals]
+    step = count if math.isinf(seconds_left()) else math.ceil(MAX_QUEUED / len(cells))
+    frames: list[Any] = []
+    for start in range(0, count, step):
+        # No seed depends on the size, so a size has the same results alone and among others.
+        tasks = [
+            (size, name, i + 1, derive_seed(run.seed, name, i))
+            for i in range(start, min(count, start + step))
+            for size, name in cells
+        ]
+        found = run.tasks(partial(_in_time, plans, method), tasks, "Simulations")
+        done = next((k - k % len(cells) for k, x in enumerate(found) if x is None), len(tasks))
+        frames += found[:done]
+        if done < len(tasks):
+            break
+    return pd.concat(frames, ignore_index=True)
+
+
+def _in_time(plans: Plans, method: str | None, task: Task) -> pd.DataFrame | None:
+    """An experiment runs to its end or not at all, as rough marginal likelihoods would distort the power."""
+    with portion() as own:  # its parent is the task's share, which is 0 once the whole limit has passed
+        if own.parent is not None and own.parent.seconds == 0 and task[2] > 1:
+            mark_cut_short()
+            return None
+    return run_timed(partial(_once, plans, method), math.inf, task).value
+
+
+def _record(plans: Plans, seed: int, **settings: Any) -> dict[str, Any]:
+    """With every rival's model and true values, and the sizes of every plan."""
+    records = [{name: x.record(seed, **settings) for name, x in rivals.items()} for rivals in plans.values()]
+    first, rivals = next(iter(records[0])), {name: x["settings"] for name, x in records[0].items()}
+    settings = {key: x for key, x in rivals[first].items() if key != "parameters"}
+    settings["models"] = {name: own["models"][name] for name, own in rivals.items()}
+    if stated := {name: own["parameters"] for name, own in rivals.items() if "parameters" in own}:
+        settings["parameters"] = stated
+    if len(plans) > 1:
+        for key in ("participants", "total_trials"):
+            settings[key] = [each[first]["settings"][key] for each in records]
+    return records[0][first] | {"settings": settings}
+
+
+def _once(plans: Plans, method: str | None, task: Task) -> pd.DataFrame:
     """Every model's marginal likelihood of one simulated experiment, over all its people."""
-    truth, number, seed = task
+    size, truth, number, seed = task
+    rivals = plans[size]
     responses = rivals[truth].tables(seed)["responses"]
     data = {name: (rival.model, rival.experiment.data(responses)) for name, rival in rivals.items()}
     run = Run(seed, 1)
     everyone = Rivals(run.apply(data, SETTINGS.tolerance), SETTINGS, run)
     if number == 1:
         everyone.check()
-    frame = pd.concat(map(summed_over_people, everyone.evidence(method)), ignore_index=True)
+    frame = summed_over_people(aligned(everyone.evidence(method)))
+    experiment = next(iter(rivals.values())).experiment
     frame = frame.assign(
-        dataset=next(iter(rivals.values())).experiment.name, true_model=truth, simulation=number
+        dataset=experiment.name,
+        participants=[size or _people(experiment, x) for x in frame.get("condition", [None] * len(frame))],
+        true_model=truth,
+        simulation=number,
     )
-    frame["probability"] = frame.groupby(_keys(frame))["log_ml"].transform(special.softmax)
-    columns = [
-        "true_model",
-        "simulation",
-        "model",
-        "method",
-        "log_ml",
-        "error",
-        "probability",
-        "status",
-        "reason",
-    ]
-    return frame[[*_keys(frame), *columns]]
+    keys = [key for key in ("dataset", "condition", "participants") if key in frame]
+    frame["probability"] = frame.groupby(keys)["log_ml"].transform(special.softmax)
+    return frame[[*keys, *COLUMNS]]
 
 
-def _keys(frame: pd.DataFrame) -> list[str]:
-    return [key for key in ("dataset", "condition") if key in frame]
-
-
-def _share(successes: float, n: int) -> dict[str, float]:
-    """With the Clopper-Pearson interval."""
-    share = successes / n
-    return {
-        "n": n,
-        "estimate": share,
-        "error": np.sqrt(share * (1 - share) / n),
-        "conf_low": special.betaincinv(successes, n - successes + 1, 0.025) if successes else 0.0,
-        "conf_high": special.betaincinv(successes + 1, n - successes, 0.975) if successes < n else 1.0,
-    }
-
-
-def recovery_tables(simulations: pd.DataFrame, seed: int) -> dict[str, pd.DataFrame]:
-    """How often each model won, and whether its probability matches how often it was the true one."""
-    keys = _keys(simulations)
-    experiment = [simulations[key] for key in (*keys, "true_model", "simulation")]
-    best = simulations["probability"] > simulations["probability"].groupby(experiment).transform("max") - 1e-9
-    simulations = simulations.assign(won=best / best.groupby(experiment).transform("sum"))
-    recovery, calibration = [], []
-    for where, runs in simulations.groupby(keys, sort=False):
-        labels = dict(zip(keys, where, strict=True))
-        for (truth, model), own in runs.groupby(["true_model", "model"], sort=False):
-            status = doubts(_unreliable(runs[runs["true_model"] == truth]))
-            recovery.append(
-                labels | {"true_model": truth, "model": model} | _share(own["won"].sum(), len(own)) | status
-            )
-        for model, own in runs.groupby("model", sort=False):
-            chance, true = own["probability"].to_numpy(), (own["true_model"] == model).to_numpy()
-            test = {"p_value": calibration_test(chance, true, np.random.default_rng(seed))} | doubts(
-                _unreliable(runs)
-            )
-            bins = np.searchsorted(BINS, chance)
-            for inside in (bins == k for k in np.unique(bins)):
-                row = {"model": model, "probability": chance[inside].mean()}
-                calibration.append(labels | row | _share(true[inside].sum(), inside.sum()) | test)
-    tables = {"recovery": pd.DataFrame(recovery), "calibration": pd.DataFrame(calibration)}
-    return tables | {"simulations": simulations.drop(columns="won")}
-
-
-def _unreliable(runs: pd.DataFrame) -> list[str]:
-    reasons = runs.loc[runs["status"] != "ok", "reason"]
-    return (
-        [f"{len(reasons)} of {len(runs)} marginal likelihoods are unreliable. {reasons.iloc[0]}"]
-        if len(reasons)
-        else []
-    )
-
-
-def calibration_test(chance: np.ndarray, true: np.ndarray, rng: np.random.Generator) -> float:
-    """A Monte Carlo p value for bias in `chance`, or too much or little confidence (Spiegelhalter's z)."""
-    contrasts = np.stack([np.ones(len(chance)), 1 - 2 * chance], axis=1)
-    scales = np.sqrt(chance * (1 - chance) @ contrasts**2) + 1e-12
-
-    def statistic(outcomes: np.ndarray) -> float:
-        return np.abs((outcomes - chance) @ contrasts / scales).max()
-
-    null = np.array([statistic(rng.random(len(chance)) < chance) for _ in range(NULL_DRAWS)])
-    return float((1 + np.sum(null >= statistic(true) - 1e-9)) / (1 + NULL_DRAWS))
+def _people(experiment: Experiment, condition: str | None) -> int:
+    """How many the design has in a condition, or in all."""
+    groups = [x for x in experiment.groups if x.labels.get("condition") == condition] or experiment.groups
+    return len({person for group in groups for person in group.people})

@@ -8,13 +8,15 @@ import pandas as pd
 
 from cogeval.core.errors import InputError
 from cogeval.core.seeds import derive_seed
-from cogeval.evidence.comparison import aligned, bayes_factor_table
+from cogeval.evidence.comparison import TIMED_OUT, aligned, bayes_factor_table, flagged, grouped, rows_of
 from cogeval.evidence.problem import Settings
 from cogeval.models.interface import CognitiveModel
 from cogeval.models.specification import Specification
 from cogeval.workflow.evidence import Rivals, quickest
 from cogeval.workflow.results import Sensitivity
 from cogeval.workflow.running import Models, Run
+
+SETTINGS = Settings()
 
 
 def sensitivity(
@@ -26,22 +28,26 @@ def sensitivity(
     distinct = {repr((name, x.spec())): (name, x) for variant in variants for name, x in variant.items()}
     method = quickest(method, [(model, rivals[name][1]) for name, model in distinct.values()])
     applied = {
-        key: model.apply(rivals[name][1], name, derive_seed(run.seed, key), Settings.tolerance)
+        key: model.apply(rivals[name][1], name, derive_seed(run.seed, key), SETTINGS.tolerance)
         for key, (name, model) in distinct.items()
     }
     keys = [[repr((name, model.spec())) for name, model in variant.items()] for variant in variants]
     for own in keys:
-        Rivals([applied[key] for key in own], Settings(), run).check()
-    everyone = Rivals(list(applied.values()), Settings(), run)
+        Rivals([applied[key] for key in own], SETTINGS, run).check()
+    everyone = Rivals(list(applied.values()), SETTINGS, run)
     evidence, frames = dict(zip(applied, everyone.evidence(method), strict=True)), []
     numeric = all(isinstance(value, Real) for value in values)
     for value, (baseline, *others) in zip(values, keys, strict=True):
         for rival in others:
-            frame = bayes_factor_table(aligned([evidence[rival], evidence[baseline]]), applied[baseline].name)
+            pair = aligned([evidence[rival], evidence[baseline]])
+            frame = bayes_factor_table(pair, applied[baseline].name)
+            if TIMED_OUT in pair:
+                cases = grouped(rows_of(pair), "condition", "participant")
+                frame[TIMED_OUT] = [any(row[TIMED_OUT] for row in rows) for rows in cases]
             frame.insert(frame.columns.get_loc("log_bf"), "setting", setting)
             frame.insert(frame.columns.get_loc("log_bf"), "value", float(value) if numeric else str(value))
             frames.append(frame)
-    table = pd.concat(frames, ignore_index=True)
+    table = flagged(pd.concat(frames, ignore_index=True))
     curves = table.groupby(
         [x for x in ("condition", "participant", "model") if x in table], sort=False, dropna=False
     )

@@ -10,20 +10,20 @@ from cogeval.run.pace import limited
 Outcome = TypeVar("Outcome", bound=Result)
 
 
-def within(seconds: float | None, compute: Callable[[], Outcome]) -> Outcome:
-    """The result, with the limit among its settings, and a note if its `evidence` was stopped early."""
+def within(seconds: float | None, compute: Callable[[], Outcome], table: str = "evidence") -> Outcome:
+    """The result, with the limit among its settings, and a note if rows of `table` were stopped early."""
     if seconds is None:
         return compute()
     with limited(seconds):
         result = compute()
-    run, evidence = result.run, result.tidy("evidence")
+    run, evidence = result.run, result.tidy(table)
     run["settings"]["time_limit"] = seconds
     if TIMED_OUT in evidence:
         stopped = evidence[evidence[TIMED_OUT]]
         which = "the estimate" if len(evidence) == 1 else f"{len(stopped)} of {len(evidence)} estimates"
         run["notes"].append(
             f"The time limit of {seconds:g} s was reached, and stopped {which} early (column {TIMED_OUT} of "
-            f"the evidence table), with an error of up to {stopped['error'].max():.2g}. Such a result "
+            f"the {table} table), with an error of up to {stopped['error'].max():.2g}. Such a result "
             "depends on the machine's speed, so the seed alone does not repeat it."
         )
     return type(result)(result.frames(), run)

@@ -15,7 +15,7 @@
 #' sensitivity(models, nosofsky1989("size"), "attention.presentations", c(1, 10, 100))
 #' @export
 sensitivity <- function(models, data, setting, values, method = NULL, seed = NULL, workers = NULL,
-                        executor = NULL) {
+                        executor = NULL, time_limit = NULL) {
   delegate("sensitivity",
     models = evidence_models(models, data), data = stan_data(data),
     values = if (is.object(values)) values else unname(values)
@@ -96,18 +96,26 @@ parameter_recovery <- function(model, design, trials = NULL, participants = NULL
 #' @param models A named list of two or more models, equally probable beforehand.
 #' @param parameters As in [simulate()][simulate.cogeval_object], for each model that has those parameters; or
 #'   a list of such lists or fits, named by model.
-#' @param simulations Experiments under each model.
+#' @param participants People in each condition: one sample size, or several to compare. By default those of
+#'   `design`.
+#' @param simulations Experiments under each model, at each sample size.
+#' @param threshold The Bayes factor, above 1, from which the table `power` counts evidence as compelling or
+#'   misleading.
+#' @param time_limit Seconds after which no further simulation starts. The result has those that are finished:
+#'   equally many for each model and sample size, and one at least.
 #' @inheritParams simulate.cogeval_object
 #' @inheritParams sensitivity
-#' @return A [result][results] with the tables `recovery`, `calibration` and `simulations`.
+#' @return A [result][results] with the tables `recovery`, `power`, `calibration` and `simulations`. In
+#'   `power`, `compelling` is the share of experiments whose Bayes factor reaches the threshold for the true
+#'   model over every rival, and `misleading` for a rival over the true model.
 #' @family workflow
 #' @examples
 #' rivals <- list(exemplar = GCM(), prototype = GCM(prototype = TRUE))
 #' model_recovery(rivals, nosofsky1989("criss-cross"), trials = 20, simulations = 3, seed = 1)
 #' @export
 model_recovery <- function(models, design, trials = NULL, participants = NULL, parameters = NULL,
-                           environment = NULL, simulations = 100, method = NULL, seed = NULL, workers = NULL,
-                           executor = NULL) {
+                           environment = NULL, simulations = 100, threshold = 10, method = NULL, seed = NULL,
+                           workers = NULL, executor = NULL, time_limit = NULL) {
   if (has_names(parameters) && all(names(parameters) %in% names(models))) {
     parameters <- lapply(parameters, by_name)
   }

@@ -12,10 +12,12 @@ model_recovery(
   parameters = NULL,
   environment = NULL,
   simulations = 100,
+  threshold = 10,
   method = NULL,
   seed = NULL,
   workers = NULL,
-  executor = NULL
+  executor = NULL,
+  time_limit = NULL
 )
 }
 \arguments{
@@ -26,7 +28,8 @@ model_recovery(
 \item{trials}{For a GCM, how often each person sees each stimulus: one number, or one for each. By default
 as in \code{design}.}
 
-\item{participants}{People in each condition. By default those of \code{design}.}
+\item{participants}{People in each condition: one sample size, or several to compare. By default those of
+\code{design}.}
 
 \item{parameters}{As in \link[=simulate.cogeval_object]{simulate()}, for each model that has those parameters; or
 a list of such lists or fits, named by model.}
@@ -36,7 +39,10 @@ each row, or a named list of outcome columns. R's random numbers, such as \code{
 If it also lists \code{rng}, it gets NumPy's generator, whose draws are the same as in Python. Without it,
 outcomes come from the design's columns \verb{outcome_<option>}.}
 
-\item{simulations}{Experiments under each model.}
+\item{simulations}{Experiments under each model, at each sample size.}
+
+\item{threshold}{The Bayes factor, above 1, from which the table \code{power} counts evidence as compelling or
+misleading.}
 
 \item{method}{As in \code{\link[=marginal_likelihood]{marginal_likelihood()}}. By default the grid for small GCMs, and otherwise each model's
 own.}
@@ -47,9 +53,14 @@ workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{se
 \item{workers}{How many local cores to use; all by default.}
 
 \item{executor}{The address of a Dask scheduler, or a Dask client, to run on instead.}
+
+\item{time_limit}{Seconds after which no further simulation starts. The result has those that are finished:
+equally many for each model and sample size, and one at least.}
 }
 \value{
-A \link[=results]{result} with the tables \code{recovery}, \code{calibration} and \code{simulations}.
+A \link[=results]{result} with the tables \code{recovery}, \code{power}, \code{calibration} and \code{simulations}. In
+\code{power}, \code{compelling} is the share of experiments whose Bayes factor reaches the threshold for the true
+model over every rival, and \code{misleading} for a rival over the true model.
 }
 \description{
 Simulates a planned experiment under each rival. The evidence is that of all people of a condition

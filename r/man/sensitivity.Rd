@@ -12,7 +12,8 @@ sensitivity(
   method = NULL,
   seed = NULL,
   workers = NULL,
-  executor = NULL
+  executor = NULL,
+  time_limit = NULL
 )
 }
 \arguments{
@@ -37,6 +38,10 @@ workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{se
 \item{workers}{How many local cores to use; all by default.}
 
 \item{executor}{The address of a Dask scheduler, or a Dask client, to run on instead.}
+
+\item{time_limit}{Seconds for the whole call, shared between models and people. Each gets its first round
+however long that takes; one that is then stopped early has the error reached so far, and \code{timed_out} in
+its row.}
 }
 \value{
 A \link[=results]{result} with a row for each value and rival.

@@ -8,6 +8,7 @@ MAX_BARS <- 100 # in one cloud of points
 Z <- stats::qnorm(0.975)
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the faint yellow comes last.
 COLOURS <- unname(grDevices::palette.colors(9)[c(6, 7, 4, 8, 2, 3, 1, 9, 5)])
+FOR_GIVEN_VALUES <- list(ranks = "Ranks need not be uniform.", calibration = "Not applicable to set values.")
 
 in_order <- function(values) {
   factor(values, unique(values))
@@ -16,6 +17,7 @@ in_order <- function(values) {
 # For each row, the values of those `columns` that differ between rows.
 varying <- function(frame, columns, otherwise = "") {
   columns <- Filter(\(column) length(unique(frame[[column]])) > 1, columns)
+  if ("participants" %in% columns) frame$participants <- paste("N =", frame$participants)
   parts <- lapply(frame[columns], \(values) ifelse(is.na(values), "Group", values))
   if (!length(parts)) parts <- list(rep_len(otherwise, nrow(frame)))
   in_order(do.call(paste, c(unname(parts), sep = ", ")))
@@ -23,6 +25,20 @@ varying <- function(frame, columns, otherwise = "") {
 
 whose <- function(frame, ...) {
   varying(frame, c("dataset", "condition", "participant", ...))
+}
+
+# In each condition the group, then its people from the highest `value` of the first quantity to the lowest.
+# Later quantities break ties. The levels of the result are the owners of the rows in that order.
+sorted_people <- function(frame, value) {
+  owner <- whose(frame)
+  if (is.null(frame[["participant"]])) {
+    return(owner)
+  }
+  series <- varying(frame, c("model", "baseline", "parameter", "column", "quantity", "level"))
+  values <- tapply(-numbers(frame, value), list(owner, series), `[`, 1)
+  first <- frame[!duplicated(owner), ]
+  keys <- c(list(varying(first, c("dataset", "condition")), !is.na(first$participant)), asplit(values, 2))
+  factor(owner, levels(owner)[do.call(order, unname(keys))])
 }
 
 # A column's estimates with their 95% intervals, and further columns.
@@ -56,9 +72,11 @@ within_reach <- function(points, core) {
 # Only a stimulus can lack a group: it has no category in training.
 colours <- function(groups) {
   count <- length(unique(groups))
+  across <- max(1, 60 %/% (max(0, nchar(as.character(groups)), na.rm = TRUE) + 6))
   scale_colour_manual(NULL,
     values = if (count <= length(COLOURS)) COLOURS else grDevices::hcl.colors(count),
-    aesthetics = c("colour", "fill"), guide = if (count > 1) "legend" else "none",
+    aesthetics = c("colour", "fill"),
+    guide = if (count > 1) guide_legend(ncol = min(count, across)) else "none",
     na.value = "grey70", labels = \(names) replace(names, is.na(names), "transfer")
   )
 }
@@ -77,24 +95,28 @@ canvas <- function(points, scales = "fixed", columns = 2) {
     list(
       colours(points$group),
       scale_shape_manual(values = c("FALSE" = 16, "TRUE" = 4), guide = "none"),
-      if (any(nzchar(as.character(panels)))) facet_wrap("panel", scales = scales, ncol = columns),
+      if (any(nzchar(as.character(panels)))) {
+        facet_wrap("panel", scales = scales, ncol = columns, labeller = label_wrap_gen(36))
+      },
       labs(caption = if (length(caption)) paste(caption, collapse = " "))
     )
 }
 
 # Estimates and intervals, one `row` under the other.
 forest <- function(points, title, reference = NULL, scales = "free") {
-  rows <- levels(in_order(points$row))
-  points$row <- factor(points$row, rev(utils::head(rows, MAX_ROWS)))
+  rows <- levels(if (is.factor(points$row)) droplevels(points$row) else in_order(points$row))
+  # Rows are sorted, so the first ones alone would be no fair sample.
+  kept <- rows[round(seq(1, length(rows), length.out = min(length(rows), MAX_ROWS)))]
+  points$row <- factor(points$row, rev(kept))
   dodge <- position_dodge(0.6, orientation = "y")
   canvas(points[!is.na(points$row), ], scales) +
-    aes(.data$y, .data$row) +
+    aes(.data$y, .data$row, group = .data$group) +
     list(
       if (!is.null(reference)) geom_vline(xintercept = reference, colour = "grey70"),
       geom_linerange(aes(xmin = .data$low, xmax = .data$high), position = dodge, na.rm = TRUE),
       geom_point(aes(shape = .data$unreliable), position = dodge),
       labs(x = title, y = NULL),
-      if (length(rows) > MAX_ROWS) labs(subtitle = sprintf("The first %d of %d rows", MAX_ROWS, length(rows)))
+      if (length(rows) > MAX_ROWS) labs(subtitle = paste(MAX_ROWS, "evenly spaced rows of", length(rows)))
     )
 }
 
@@ -124,7 +146,8 @@ diagonal <- function(points, x_title, y_title, scales = "fixed") {
 # In inches: one column of a journal's page, or two for several panels.
 figure_size <- function(figure) {
   panels <- length(unique(figure$data$panel))
-  rows <- length(unique(figure$data[["row"]]))
+  rows <- figure$data[["row"]]
+  rows <- if (length(rows)) max(lengths(lapply(split(rows, figure$data$panel), unique))) else 0
   row_height <- if (rows > 24) 0.12 else 0.2
   panel_height <- if (rows) 0.4 + row_height * rows else if (panels > 6) 1.5 else 2.2
   c(if (panels > 1) 6.5 else 4, 0.9 + panel_height * ceiling(panels / 2))
@@ -155,7 +178,7 @@ write_figures <- function(export, declared, folder) {
     cautions <- c(
       if (simulated) "Simulated data.",
       if ("TRUE" %in% frame[["in_sample"]]) "In-sample: fits, not predictions.",
-      if (name == "ranks" && !is.null(export$run$settings[["parameters"]])) "Ranks need not be uniform."
+      if (!is.null(export$run$settings[["parameters"]])) FOR_GIVEN_VALUES[[name]]
     )
     if (length(cautions)) figure <- figure + labs(title = paste(cautions, collapse = " "))
     size <- figure_size(figure)

@@ -8,7 +8,8 @@ evidence_forest <- function(column, title, reference = NULL, error = "error") {
     several <- anyDuplicated(paste(whose(frame), model)) # people may differ in method, with one each
     points <- estimates(frame, column,
       error = error, group = varying(frame, if (several) "method"),
-      row = if (by_unit) whose(frame) else model, panel = in_order(if (by_unit) model else "")
+      row = if (by_unit) sorted_people(frame, column) else model,
+      panel = in_order(if (by_unit) model else "")
     )
     forest(points, title, reference, scales = "fixed")
   }
@@ -54,6 +55,7 @@ density_figure <- function(frame) {
 }
 
 sensitivity_figure <- function(frame) {
+  frame <- frame[order(sorted_people(frame, "log_bf")), ]
   x <- if (is_numbers(frame$value)) numbers(frame, "value") else in_order(frame$value)
   points <- estimates(frame, "log_bf", x = x, group = in_order(contrast(frame)), panel = whose(frame))
   title <- paste0("log Bayes factor", if (nlevels(points$group) == 1) paste(",", points$group[1]))
@@ -92,12 +94,56 @@ ranks_figure <- function(frame) {
 
 parameters_figure <- function(frame) {
   points <- estimates(frame, "estimate",
-    row = whose(frame), group = in_order(frame$model), panel = in_order(frame$parameter)
+    row = sorted_people(frame, "estimate"), group = in_order(frame$model), panel = in_order(frame$parameter)
   )
   points <- within_reach(points, function(own) {
     unlist(own[!own$unreliable | all(own$unreliable), c("y", "low", "high")])
   })
   forest(points, "Estimate (95% interval)", scales = "free_x")
+}
+
+# The rows are levels, or people if they have effects of their own.
+effects_figure <- function(frame) {
+  frame <- frame[order(in_order(paste(frame$parameter, frame$column)), frame$quantity), ]
+  effect <- frame$quantity == "effect"
+  titles <- ifelse(effect,
+    sprintf("Effect of %s on %s (%s)", frame$column, frame$parameter, frame$scale),
+    paste(frame$parameter, "by", frame$column)
+  )
+  people <- !all(is.na(frame[["participant"]]))
+  if (people && nlevels(varying(frame, "model")) > 1) titles <- paste0(frame$model, ", ", titles)
+  points <- estimates(frame, "estimate",
+    effect = effect, panel = in_order(titles),
+    row = if (people) sorted_people(frame, "estimate") else frame$level,
+    group = if (people) in_order(frame$level) else whose(frame, "model")
+  )
+  zero <- \(shown) transform(shown[shown$effect, ], zero = rep(0, sum(shown$effect)))
+  forest(points, "Estimate (95% interval)", scales = if (people) "free_x" else "free") +
+    geom_vline(aes(xintercept = .data$zero), zero, colour = "grey70")
+}
+
+# With Clopper and Pearson's intervals.
+power_figure <- function(frame) {
+  n <- numbers(frame, "n")
+  threshold <- numbers(frame, "threshold")[1]
+  panel <- in_order(paste0(whose(frame), if (nlevels(whose(frame)) > 1) ", ", "True: ", frame$true_model))
+  points <- do.call(rbind, lapply(c("compelling", "misleading"), function(column) {
+    hits <- round(n * numbers(frame, column))
+    frame$conf_low <- stats::qbeta(0.025, hits, n - hits + 1)
+    frame$conf_high <- stats::qbeta(0.975, hits + 1, n - hits)
+    estimates(frame, column, x = numbers(frame, "participants"), group = column, panel = panel)
+  }))
+  dodge <- position_dodge(0.04 * max(diff(range(points$x)), 1))
+  canvas(points) +
+    aes(.data$x, .data$y, group = .data$group) +
+    list(
+      if (anyDuplicated(panel)) geom_line(position = dodge),
+      geom_linerange(aes(ymin = .data$low, ymax = .data$high), position = dodge),
+      geom_point(aes(shape = .data$unreliable), position = dodge),
+      scale_x_continuous(breaks = unique(points$x), guide = guide_axis(check.overlap = TRUE)),
+      expand_limits(y = 0:1),
+      labs(x = "Participants", y = sprintf("Share with BF \u2265 %g (95%% CI)", threshold))
+    )
 }
 
 # Proportions of responses come with their number of trials; other observations have any scale.
@@ -134,7 +180,17 @@ FIGURES <- list(
     rivals <- frame[frame$model != frame$baseline, ]
     evidence_forest("log_bf", "log Bayes factor", 0, error = "log_bf_error")(rivals)
   },
+  prevalence = function(frame) {
+    points <- estimates(frame, "estimate", row = frame$model, group = whose(frame), panel = "")
+    forest(points, "Share of the population (95% CrI)", 1 / length(unique(frame$model))) +
+      expand_limits(x = 0:1)
+  },
+  inclusion = function(frame) {
+    points <- estimates(frame, "log_bf", row = frame$family, group = whose(frame), panel = "")
+    forest(points, "log inclusion Bayes factor", 0)
+  },
   validation = function(frame) {
+    frame <- frame[order(sorted_people(frame, "estimate")), ]
     frame$name <- paste0(frame$quantity, ": ", contrast(frame))
     points <- estimates(frame, "estimate", row = frame$method, group = "", panel = whose(frame, "name"))
     forest(points, "Estimate (95% interval)", scales = "free_x")
@@ -143,16 +199,20 @@ FIGURES <- list(
   densities = density_figure,
   sensitivity = sensitivity_figure,
   parameters = parameters_figure,
+  effects = effects_figure,
   predictions = predictions_figure,
   recovery = function(frame) {
     points <- estimates(frame, "estimate",
-      row = frame$true_model, group = in_order(frame$model), panel = whose(frame)
+      row = frame$true_model, group = in_order(frame$model), panel = whose(frame, "participants")
     )
     forest(points, "Share of simulated data sets won (95% CI)") + labs(y = "True model")
   },
+  power = power_figure,
   calibration = function(frame) {
     x <- numbers(frame, "probability")
-    points <- estimates(frame, "estimate", x = x, group = in_order(frame$model), panel = whose(frame))
+    points <- estimates(frame, "estimate",
+      x = x, group = in_order(frame$model), panel = whose(frame, "participants")
+    )
     diagonal(points, "Posterior model probability", "Share true (simulated)")
   },
   parameter_recovery = structure(recovered_figure, source = "recovered"),

@@ -27,7 +27,7 @@ interval_error <- function(estimate, error, low, high) {
   arms <- Filter(is.finite, c(estimate - low, high - estimate))
   implied <- 2 * sum(arms) / length(arms) / INTERVAL_WIDTH
   if (is.infinite(high - low) && !isTRUE(implied > 0)) implied <- abs(estimate)
-  if (isTRUE(error <= 2 * implied) || !isTRUE(implied > 0)) error else implied
+  if (isTRUE(error > 0 && error <= 2 * implied) || !isTRUE(implied > 0)) error else implied
 }
 
 # `places`, or as many more as keep the first digit of `value`.

@@ -9,7 +9,7 @@ import cogeval as ce
 from benchmarks.gcm_calibration import posterior_ranks, uniformity
 from cogeval.core.errors import InputError
 from cogeval.priors import Beta, Gamma, LogNormal, Mixture, Ordered, Uniform
-from cogeval.workflow.recovery import calibration_test
+from cogeval.workflow.recovery_tables import calibration_test
 
 
 def log_bf(first, second, data):

@@ -20,6 +20,7 @@ from cogeval.output import figures, tables, text
 from cogeval.output.csv_files import column_type
 from cogeval.output.findings import finding
 from cogeval.output.folder import write_folder
+from tests.output import groups
 from tests.stan import normal_mean
 
 VERSION_1 = Path(__file__).parent / "version_1"  # the attention study; never write it again
@@ -27,7 +28,7 @@ ODD, FORMULA = "_a & 50% <b> $x^$", "=1+1"
 RUN = {"seed": 1, "workers": 1}
 TEXT = {"dataset", "condition", "participant", "model", "baseline", "true_model", "method", "parameter"}
 TEXT |= {"stimulus", "category", "task", "response", "prediction", "protocol", "status", "reason"}
-TEXT |= {"level", "unit", "variable", "distribution"}
+TEXT |= {"level", "unit", "variable", "distribution", "family", "column", "scale"}
 NUMBERS = {"estimate", "error", "conf_low", "conf_high", "log_ml", "log_bf", "accuracy", "p_value"}
 NUMBERS |= {"true_value", "rank", "correlation", "bias", "rmse", "coverage", "observed", "elpd", "pareto_k"}
 SYNONYMS = {
@@ -116,6 +117,11 @@ MAKERS = {
     "mle:Stan": lambda: ce.fit(normal_mean.PERSON, normal_mean.one([0.3, 1.1]), method="mle", **RUN),
     "sensitivity": lambda: ce.sensitivity(rivals(), design(), "gamma", [0.1, 1, 3], **RUN),
     "recovery": lambda: ce.model_recovery(rivals(), design(), trials=5, simulations=4, **RUN),
+    "recovery:sizes": lambda: ce.model_recovery(
+        rivals(), design(), trials=5, participants=[1, 2], parameters={"c": 1}, simulations=1, **RUN
+    ),
+    "tables:effects": lambda: groups.fit(2, ODD),
+    "tables:prevalence": lambda: groups.comparison(ODD),
     "parameter_recovery": lambda: ce.parameter_recovery(
         {ODD: learner()}, bandit(), participants=4, simulations=1, **RUN
     ),
@@ -192,7 +198,7 @@ def test_the_report_is_complete_and_self_contained(kind, tmp_path):
         svg = lxml.etree.fromstring(base64.b64decode(image.get("src").partition(",")[2]))
         assert all(link.startswith(("#", "data:")) for link in svg.xpath("//@*[local-name() = 'href']"))
     assert bool(page.find_class("reference")) == (
-        kind not in ("categories", "simulated_trials", "stan_data", "curves")
+        kind not in ("categories", "simulated_trials", "stan_data", "curves", "tables:effects")
     )
 
 
@@ -209,7 +215,8 @@ def test_declared_columns_exist():
             named = {
                 column[key] for column in spec["columns"] for key in ("column", "error") if key in column
             }
-            assert named - {"interval", "level"} <= set(made(kind).tidy(spec["source"])), (kind, spec["name"])
+            optional = {"interval", "level"} | ({"participants"} if kind == "recovery" else set())
+            assert named - optional <= set(made(kind).tidy(spec["source"])), (kind, spec["name"])
 
 
 @every_kind

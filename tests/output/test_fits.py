@@ -74,8 +74,8 @@ def test_an_open_interval_ends_in_an_arrow_and_a_runaway_estimate_leaves_the_axi
     edge = axes.get_xlim()[1]
     arrows = [x for line in axes.lines if isinstance(line.get_marker(), Path) for x in line.get_xydata()]
     assert 1.5 < edge < 2
-    assert np.array(arrows).tolist() == [[edge, 1]]
-    assert drawn(axes) == {(1, 0, "o", False), (edge, 1, ">", True)}
+    assert np.array(arrows).tolist() == [[edge, 0]]
+    assert drawn(axes) == {(edge, 0, ">", True), (1, 1, "o", False)}
 
 
 def test_many_people_and_parameters_fit_a_page_with_nobody_left_out():

@@ -10,6 +10,7 @@ import pytest
 import cogeval as ce
 from cogeval.core.result import Result
 from cogeval.output import tables, text
+from tests.output import groups
 from tests.r.environment import PACKAGE, rscript
 
 NAMES = ["GCM_opt", "a_b & 50% <b>", "=1+1", "NA", "007", r"\input{x} $|*^~ -- ü"]
@@ -91,7 +92,9 @@ def real_results():
         ce.validate(models, data, methods=["grid", "importance"], seed=1),
         ce.fit({"Free": ce.GCM(), "Equal": ce.GCM(attention="equal")}, data, method="mle", seed=1),
         ce.sensitivity(models, data, "attention.presentations", [1, 100]),
-        ce.model_recovery(models, data, trials=2, simulations=2, seed=1, workers=1),
+        ce.model_recovery(models, data, trials=2, participants=[1, 2], simulations=1, seed=1, workers=1),
+        groups.comparison(NAMES[1]),
+        Result({"effects": groups.fit(2, NAMES[1]).tidy("effects")}, {}),
     ]
     return {
         "attention": Result(

@@ -42,6 +42,25 @@ FIGURES = {
         f"{_ERRORS} The line marks the reference.",
     ),
     "comparison": Entry("evidence:comparison", "comparison", "Bayes Factors Over the Baseline", _ERRORS),
+    "prevalence": Entry(
+        "groups:prevalence",
+        "prevalence",
+        "Prevalence of the Models in the Population",
+        "Points are posterior means, and bars 95% credible intervals. The line marks equal shares.",
+    ),
+    "inclusion": Entry(
+        "groups:inclusion",
+        "inclusion",
+        "Inclusion Bayes Factors of the Families",
+        f"Values above 0 favour the family over the models outside it. {_ERRORS}",
+    ),
+    "effects": Entry(
+        "groups:effects",
+        "effects",
+        "Effects on the Parameters",
+        "Points are posterior means, and bars 95% credible intervals. An effect is on the scale that its "
+        "panel names, and the values at each level are in the parameter's own units.",
+    ),
     "predictions": Entry(
         "fits:predictions",
         "predictions",
@@ -104,11 +123,22 @@ FIGURES = {
         "Model Recovery on Simulated Data",
         "Each cell is the share of a true model's data sets in which the Bayes factor selected a model.",
     ),
+    "power": Entry(
+        "recovery:power",
+        "power",
+        "Compelling and Misleading Evidence on Simulated Data",
+        "Compelling evidence favours the true model over every rival, and misleading evidence a rival over "
+        "the true model. Bars are exact 95% confidence intervals.",
+    ),
     "calibration": Entry(
         "recovery:calibration",
         "calibration",
         "Calibration of Posterior Model Probabilities",
         "Calibrated probabilities lie on the diagonal. Bars are 95% confidence intervals.",
+        caveat=(
+            "parameters",
+            "Not applicable: true values were given, so points need not lie on the diagonal.",
+        ),
     ),
     "parameter_recovery": Entry(
         "parameter_recovery:recovered",

@@ -6,11 +6,12 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
 import matplotlib.figure
 from matplotlib.axes import Axes
+from matplotlib.gridspec import GridSpec
 from matplotlib.ticker import MaxNLocator
 
 from cogeval.output.frames import RESTS_ON_DOUBT, Frames, rests_on_doubt, unreliable
@@ -34,6 +35,9 @@ COLOURS = (
 MARKERS = ("o", "s", "^", "D", "v", "P", "o", "X", "<", ">")
 BLACK = 6  # the series that stands for no kind of model
 GREY = "#6E6E6E"
+
+Cells = list[tuple[Axes, Any]]
+"""Panels, each with what it is to show."""
 
 _STYLE: dict[Any, Any] = {
     "font.family": ["sans-serif", "DejaVu Sans"],
@@ -145,13 +149,18 @@ def single(height: float) -> tuple[Figure, Axes]:
 
 
 def panels(
-    parts: Sequence[tuple[str, Any]], *, aspect: float = 0.9, columns: int | None = None, **shared: Any
-) -> tuple[Figure, list[tuple[Axes, Any]]]:
-    """A titled panel for each part: up to eight fit one column's width, and more take the page's."""
+    parts: Sequence[tuple[str, Any]],
+    *,
+    aspect: float = 0.9,
+    columns: int | None = None,
+    wide: bool = False,
+    **shared: Any,
+) -> tuple[Figure, Cells]:
+    """A titled panel for each part: up to eight fit a column, and more or `wide` ones take the page."""
     shown = parts[:MAX_PANELS]
     columns = min(len(shown), columns or (2 if len(shown) <= 8 else 4))
     rows = math.ceil(len(shown) / columns)
-    width = COLUMN * (2 if columns > 2 else 1)
+    width = COLUMN * (2 if wide or columns > 2 else 1)
     figure = Figure((width, 0.45 + rows * aspect * (width - 0.3) / columns), layout="constrained")
     if len(parts) > len(shown):
         figure.notices += (f"The first {len(shown)} of {len(parts)} panels.",)
@@ -160,7 +169,7 @@ def panels(
         grid[index].remove()
         grid[index - columns].tick_params(labelbottom=True)
     for axes, (title, _) in zip(grid, shown, strict=False):
-        axes.set_title(wrapped(title, 20 if columns > 1 else 52))
+        axes.set_title(wrapped(title, 44 if columns == 1 else 30 if wide and columns == 2 else 20))
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(4 if columns > 1 else 6, steps=[1, 2, 5, 10]))
     lines = max(axes.get_title().count("\n") for axes in figure.axes)
@@ -168,7 +177,21 @@ def panels(
     return figure, [(axes, part) for axes, (_, part) in zip(grid, shown, strict=False)]
 
 
-def name_axes(figure: Figure, x: str, y: str) -> None:
+def grid_of(figure: Figure) -> GridSpec:
+    """The layout of a figure from `panels`."""
+    return cast(GridSpec, figure.axes[0].get_gridspec())
+
+
+def set_heights(figure: Figure, heights: Sequence[float]) -> None:
+    """Give each row of panels so many inches, beside those of its titles and ticks."""
+    grid = grid_of(figure)
+    titles = [axes.get_title().count("\n") for axes in figure.axes]
+    lines = sum(max(titles[start : start + grid.ncols]) for start in range(0, len(titles), grid.ncols))
+    grid.set_height_ratios(heights)
+    figure.set_figheight(0.3 + 0.58 * len(heights) + 0.13 * lines + sum(heights))
+
+
+def name_axes(figure: Figure, x: str, y: str = "") -> None:
     """Label the outer panels' axes."""
     places = {
         (spec.rowspan.start, spec.colspan.start): axes
@@ -178,7 +201,7 @@ def name_axes(figure: Figure, x: str, y: str) -> None:
     for (row, column), axes in places.items():
         if (row + 1, column) not in places:
             axes.set_xlabel(wrapped(x, 30 if (0, 1) in places else 56))
-        if column == 0:
+        if column == 0 and y:
             axes.set_ylabel(wrapped(y, 30 if len(places) > 1 else 40))
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from cogeval.output.csv_files import column_type
 from cogeval.output.figures import canvas, marks
 from cogeval.output.figures.canvas import Figure
-from cogeval.output.frames import KEYS, Frames, groups, unreliable
+from cogeval.output.frames import KEYS, Frames, groups, names_of, people_sorted, unreliable
 from cogeval.output.tables import contrast, label
 
 MIN_SPAN = 0.02
@@ -25,10 +25,7 @@ _ASIDE: dict[str, Any] = {
 
 
 def _row_names(frame: pd.DataFrame, by: tuple[str, ...]) -> list[str]:
-    names = pd.Series("", frame.index)
-    for name, rows in groups(frame, by):
-        names[rows.index] = name or rows["model"].astype(str)
-    return list(names)
+    return [name or str(model) for name, model in zip(names_of(frame, by), frame["model"], strict=True)]
 
 
 def _with_contrast(frame: pd.DataFrame) -> pd.DataFrame:
@@ -37,6 +34,7 @@ def _with_contrast(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _dot_plot(frame: pd.DataFrame, rows: tuple[str, ...], x: str) -> tuple[Figure, Axes]:
     """A series for each method; with one method a row, for each of the last of `rows` if others vary."""
+    frame = people_sorted(frame, "estimate")
     series = [label("method", each) for each in frame["method"]]
     if len(groups(frame, rows)) == len(frame) and len(groups(frame, rows[:-1])) > 1:
         rows, series = rows[:-1], list(frame[rows[-1]])
@@ -88,7 +86,7 @@ def comparison(frames: Frames) -> Figure:
 
 def forest(frames: Frames) -> Figure:
     """Every method's estimate of each quantity."""
-    frame = _with_contrast(marks.with_errors(frames["validation"], "estimate"))
+    frame = _with_contrast(people_sorted(marks.with_errors(frames["validation"], "estimate"), "estimate"))
     frame["title"] = [
         f"{label('quantity', q)}: {c}" for q, c in zip(frame["quantity"], frame["contrast"], strict=True)
     ]
@@ -116,7 +114,7 @@ def sensitivity(frames: Frames) -> Figure:
     setting = str(frame["setting"].iloc[0])
     if column_type(frame["value"]) == "text":
         return _log_bayes_factors(frame, "value")
-    series = groups(frame, (*KEYS, "contrast"))
+    series = groups(people_sorted(frame, "estimate"), (*KEYS, "contrast"))
     crowded = len(series) > len(canvas.COLOURS)
     figure, axes = canvas.single(2.7)
     _setting_axis(axes, frame["value"])

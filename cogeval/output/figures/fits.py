@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 
 from cogeval.output.figures import canvas, marks, scales
 from cogeval.output.figures.canvas import Figure
-from cogeval.output.frames import KEYS, Frames, compared, groups, unreliable
+from cogeval.output.figures.people import panels_of_people
+from cogeval.output.frames import Frames, compared, groups, people_sorted
 
 MAX_COLOURED = 6  # people
 MIN_BIN = 15  # points
@@ -58,8 +59,10 @@ def densities(frames: Frames) -> Figure:
     frame = frame.iloc[pd.factorize(frame["parameter"])[0].argsort(kind="stable")]  # rivals side by side
     parts = groups(frame, (*_FITS, "parameter"))
     figure, cells = canvas.panels(parts, aspect=0.8)
-    handles: dict[str, Line2D] = {}
-    everyone = list(frame["participant"].unique()) if "participant" in frame else []
+    handles: dict[tuple[int, str], Line2D] = {}
+    everyone = []
+    if "participant" in frame and "parameters" in frames:  # in the order of their estimates
+        everyone = list(people_sorted(frames["parameters"], "estimate")["participant"].unique())
     for axes, rows in cells:
         handles |= _distributions(axes, rows, everyone if 1 < len(everyone) <= MAX_COLOURED else [])
     fitted = (frame["distribution"] == "posterior").any()
@@ -68,7 +71,7 @@ def densities(frames: Frames) -> Figure:
         figure, names[0] if len(names) == 1 else "Value", "Density" if fitted else "Prior density"
     )
     if len(handles) > 1:
-        canvas.legend(figure, handles)
+        canvas.legend(figure, {name: line for (_, name), line in sorted(handles.items())})
     return figure
 
 
@@ -84,19 +87,21 @@ def priors(frames: Frames) -> Figure:
     return figure
 
 
-def _distributions(axes: Axes, frame: pd.DataFrame, coloured: list[Any]) -> dict[str, Line2D]:
-    """`coloured` are the people who have a colour of their own."""
+def _distributions(axes: Axes, frame: pd.DataFrame, coloured: list[Any]) -> dict[tuple[int, str], Line2D]:
+    """Lines by their place and name in the key. `coloured` are the people who have a colour of their own."""
     shown = "posterior" if (frame["distribution"] == "posterior").any() else "prior"
     people, handles = groups(frame[frame["distribution"] == shown], ["participant"], "participant"), {}
     for name, rows in people:
         index = int(pd.Index(coloured).isin(rows["participant"]).argmax()) if coloured else 0
         style: dict[str, Any] = {"color": canvas.colour(index)}
         style |= {"linewidth": 0.4, "alpha": 0.6} if people[1:] and not coloured else {}
-        (handles[name if coloured else shown],) = axes.plot(rows["value"], rows["density"], **style)
+        (handles[index, name if coloured else shown],) = axes.plot(rows["value"], rows["density"], **style)
         if len(people) == 1:
             axes.fill_between(rows["value"], rows["density"], color=style["color"], alpha=0.2, linewidth=0)
     for rows in _distinct(frame[frame["distribution"] != shown]):
-        (handles["prior"],) = axes.plot(rows["value"], rows["density"], "--", color=canvas.GREY, zorder=3)
+        (handles[MAX_COLOURED, "prior"],) = axes.plot(
+            rows["value"], rows["density"], "--", color=canvas.GREY, zorder=3
+        )
     # A prior that is unbounded at 0, or one person's spike, would flatten all the other curves.
     peak = statistics.median(rows["density"].max() for _, rows in people)
     axes.set_ylim(0, 1.08 * min(frame["density"].max(), 3 * peak))
@@ -130,43 +135,4 @@ def true_parameters(frames: Frames) -> Figure:
 
 
 def _by_parameter(frame: pd.DataFrame, x: str) -> Figure:
-    """A named row for each person and a colour for each model; many people are sorted, and go unnamed."""
-    owners = groups(frame, KEYS)
-    crowded = len(owners) > marks.MAX_LOOSE
-    frame = frame.assign(row=pd.concat([pd.Series(k, rows.index) for k, (_, rows) in enumerate(owners)]))
-    series = groups(frame, ["model"])
-    if crowded and "participant" in frame:  # no name says any longer what a row belongs to
-        levels = np.where(frame["participant"].isna(), "group", "people")
-        series = groups(frame.assign(level=levels), (*_FITS, "level"))
-    figure, cells = canvas.panels(groups(frame, ["parameter"], always="parameter"))
-    names, handles = [name for name, _ in owners], {}
-    for axes, rows in cells:
-        numbers = rows[["estimate", "conf_low", "conf_high"]]
-        trusted = numbers[~unreliable(rows)]
-        scale = scales.fitting(trusted if len(trusted) else numbers, numbers)
-        for index, (name, own) in enumerate(series):
-            if not len(own := own[own.index.isin(rows.index)]):
-                continue
-            shift = (index - (len(series) - 1) / 2) / len(series)
-            y, size = own["row"] + 0.7 * shift, 3.5
-            if crowded and len(own) > 1:
-                y, size = (own["estimate"].rank(method="first") - 0.5 + shift) / len(own), 1.8
-            elif crowded:  # a group stands above its people
-                y = pd.Series(1.15 + 0.2 * shift)
-            handles[name] = marks.scaled_dots(axes, y, own, index, scale, size)
-        first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-        if crowded:
-            axes.set(yticks=[], ymargin=0.04)
-        else:
-            marks.name_rows(axes, names if first else [""] * len(names), width=18)
-        scale.apply(axes.xaxis, 3 if cells[1:] else 5)
-    height = marks.rows_height(names) * (0.5 + 0.4 * len(series))
-    height = min(2.2, 0.3 + 0.025 * max(len(rows) for _, rows in cells)) if crowded else height
-    titles = 0.13 * max(axes.get_title().count("\n") for axes, _ in cells)
-    grid_rows = cells[0][0].get_gridspec().nrows  # type: ignore[union-attr]
-    figure.set_figheight(0.3 + grid_rows * (0.58 + titles + height))
-    figure.set_layout_engine("constrained", wspace=0.07)
-    canvas.name_axes(figure, x, "Fits, sorted" if crowded else "")
-    if len(handles) > 1:
-        canvas.legend(figure, handles)
-    return figure
+    return panels_of_people(frame, groups(frame, ["parameter"], always="parameter"), ["model"], x)[0]

@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from cogeval.output.figures.canvas import GREY, Figure, look, single, wrapped
-from cogeval.output.figures.scales import Scale
+from cogeval.output.figures.scales import Scale, fitting
 from cogeval.output.frames import unreliable
 
 PROPORTION_TICKS = [0, 0.25, 0.5, 0.75, 1], ["0", ".25", ".50", ".75", "1"]
@@ -35,10 +35,17 @@ def dots(axes: Axes, y: Any, frame: pd.DataFrame, series: int = 0) -> Line2D:
     # One broken line draws several times faster than a collection of bars.
     bars = np.column_stack([ends, np.full(len(x), np.nan)]).ravel()
     axes.plot(bars, np.repeat(y, 3), color=look(series)["color"], solid_capstyle="butt")
-    (points,) = axes.plot(x[~doubtful], y[~doubtful], linestyle="", **look(series))
+    (line,) = axes.plot(x[~doubtful], y[~doubtful], linestyle="", **look(series))
     if doubtful.any():
         axes.plot(x[doubtful], y[doubtful], linestyle="", markerfacecolor="white", **look(series))
-    return points
+    return line
+
+
+def scale_for(frame: pd.DataFrame) -> Scale:
+    """An axis for the reliable estimates with their intervals, and for others that are near."""
+    numbers = frame[["estimate", "conf_low", "conf_high"]]
+    trusted = numbers[~unreliable(frame)]
+    return fitting(trusted if len(trusted) else numbers, numbers)
 
 
 def scaled_dots(axes: Axes, y: Any, frame: pd.DataFrame, series: int, scale: Scale, size: float) -> Line2D:
@@ -57,11 +64,11 @@ def scaled_dots(axes: Axes, y: Any, frame: pd.DataFrame, series: int, scale: Sca
         )
         axes.plot(np.full(leaves.sum(), end), y[leaves], **arrow)
         figure.notices += ("Arrows: the interval is open, or leaves the axis.",) * bool(leaves.any())
-    _points(axes, frame["estimate"].to_numpy(float), y, unreliable(frame), scale, style)
+    points(axes, frame["estimate"].to_numpy(float), y, unreliable(frame), scale, style)
     return Line2D([], [], linestyle="", **look(series))
 
 
-def _points(
+def points(
     axes: Axes, values: Any, at: Any, doubtful: Any, scale: Scale, style: Any, *, upright: bool = False
 ) -> None:
     """Unreliable values are hollow, and those beyond the scale are triangles on its ends."""
@@ -91,9 +98,9 @@ def name_rows(axes: Axes, names: Sequence[Any], doubtful: Any = False, width: in
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
-def rows_height(names: Sequence[Any]) -> float:
+def rows_height(names: Sequence[Any], width: int = 24) -> float:
     """The inches that rows with these names need."""
-    lines = max(wrapped(name).count("\n") for name in names)
+    lines = max(wrapped(name, width).count("\n") for name in names)
     return len(names) * ((ROW_HEIGHT if len(names) <= MAX_LOOSE else TIGHT_ROW_HEIGHT) + 0.15 * lines)
 
 
@@ -105,19 +112,22 @@ def dot_plot(
     Series take their colours in `order`, or else as they come.
     """
     row, rows = pd.factorize(np.asarray(names, dtype=object))
+    # Rows are sorted, so the first ones alone would be no fair sample.
+    kept, total = np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).round().astype(int), len(rows)
+    row, rows = pd.Index(kept).get_indexer(pd.Index(row)), list(rows[kept])
     kind, kinds = pd.factorize(np.asarray(series, dtype=object))
-    crowd = int(np.bincount(row).max())
-    figure, axes = single(0.6 + rows_height(list(rows[:MAX_ROWS])) * (1 + 0.3 * (crowd - 1)))
-    if len(rows) > MAX_ROWS:
-        figure.notices += (f"The first {MAX_ROWS} of {len(rows)} rows.",)
+    crowd = int(np.bincount(row[row >= 0]).max())
+    figure, axes = single(0.6 + rows_height(rows) * (1 + 0.3 * (crowd - 1)))
+    if total > MAX_ROWS:
+        figure.notices += (f"{MAX_ROWS} of {total} rows, evenly spaced from the first to the last.",)
     y = row + ((kind - (len(kinds) - 1) / 2) * 0.6 / len(kinds) if crowd > 1 else 0)
     handles = {}
     for index, name in enumerate(kinds):
-        chosen = (kind == index) & (row < MAX_ROWS)
+        chosen = (kind == index) & (row >= 0)
         handles[name] = dots(axes, y[chosen], frame[chosen], order.index(name) if order else index)
-    doubtful = np.bincount(row, unreliable(frame).to_numpy(float)) > 0
-    name_rows(axes, list(rows[:MAX_ROWS]), doubtful[:MAX_ROWS])
-    taken = max(len(line) for name in rows[:MAX_ROWS] for line in wrapped(name).split("\n"))
+    doubtful = np.isin(range(len(rows)), row[unreliable(frame).to_numpy(bool)])
+    name_rows(axes, rows, doubtful)
+    taken = max(len(line) for name in rows for line in wrapped(name).split("\n"))
     axes.set_xlabel(wrapped(x, min(40, 52 - taken)))
     figure.set_figheight(figure.get_figheight() + 0.12 * axes.get_xlabel().count("\n"))
     return figure, axes, handles
@@ -147,7 +157,7 @@ def against(axes: Axes, x: Any, frame: pd.DataFrame, y: str, scale: Scale) -> No
         ends = scale.clip(frame[["conf_low", "conf_high"]]).T
         axes.vlines(x, *ends, color=GREY, linewidth=0.5, alpha=0.5, zorder=1)
     size = {"markersize": 3} if few else {"markersize": 2, "markeredgewidth": 0.4, "alpha": 0.5}
-    _points(axes, values, x, unreliable(frame), scale, look(0) | size, upright=True)
+    points(axes, values, x, unreliable(frame), scale, look(0) | size, upright=True)
 
 
 def unit_square(axes: Axes) -> None:

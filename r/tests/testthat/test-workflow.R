@@ -80,6 +80,16 @@ test_that("recovery takes true values and an environment", {
   expect_identical(found$estimate, c(1, 0, 0, 1))
 })
 
+test_that("power takes a vector of sample sizes", {
+  rivals <- list(exemplar = GCM(), prototype = GCM(prototype = TRUE))
+  found <- model_recovery(rivals, nosofsky1989("criss-cross"),
+    trials = 4, participants = c(1, 2), threshold = 3, time_limit = 1e-9, seed = 1
+  )
+  expect_equal(found$power[c("participants", "threshold", "n")], data.frame(
+    participants = c(1, 1, 2, 2), threshold = 3, n = 1
+  ))
+})
+
 test_that("a Model, its fit and simulated trials survive saving", {
   own <- lapply(list(choose, learn, pays), `environment<-`, globalenv())
   model <- learner(own[[1]], own[[2]], start = c(right = 0, left = 0))
