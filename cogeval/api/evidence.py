@@ -1,7 +1,7 @@
 """Marginal likelihoods, Bayes factors and their validation."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,7 @@ from cogeval.api.rivals import listed, with_data
 from cogeval.core.arguments import as_choice, as_int, as_list, as_number, as_seed
 from cogeval.core.errors import InputError
 from cogeval.core.hashing import content_hash
-from cogeval.evidence.comparison import aligned, bayes_factor_table, comparison_tables
+from cogeval.evidence.comparison import aligned, bayes_factor_table
 from cogeval.evidence.methods import METHODS
 from cogeval.evidence.problem import Settings
 from cogeval.evidence.results import BayesFactor, Comparison, Evidence, Validation, estimate_columns
@@ -194,6 +194,7 @@ def compare(
     workers: int | None = None,
     executor: Any = None,
     time_limit: float | None = None,
+    families: Any = None,
 ) -> Comparison:
     """Bayes factors and posterior probabilities of rival models.
 
@@ -208,14 +209,26 @@ def compare(
         The model in the denominator of the Bayes factors; the first by default.
     same_data
         Vouches for observations that the programs only code differently, which are otherwise refused.
+    families
+        A mapping from the names of families to those of their models, for the table `inclusion`.
 
     The other arguments are those of `marginal_likelihood`.
+
+    Returns
+    -------
+    Comparison
+        With a row for each model, and each condition and person. Where people are separate, `total()` has
+        them together, and `tidy("prevalence")` each model's share of the population.
 
     Examples
     --------
     >>> models = {"GCM": ce.GCM(), "Prototype": ce.GCM(prototype=True)}
     >>> ce.compare(models, ce.datasets.nosofsky1989("size"), method="grid").tidy()["model"].tolist()
     ['GCM', 'Prototype']
+
+    References
+    ----------
+    Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). NeuroImage, 84, 971-985.
     """
     named = listed(models)
     if len(named) < 2:
@@ -226,6 +239,7 @@ def compare(
         return {
             "baseline": _baseline(baseline, names),
             "prior_probabilities": _prior_probabilities(prior_probabilities, names),
+            **({} if families is None else {"families": _families(families, names)}),
         }
 
     if any(isinstance(model, Evidence) for _, model in named):
@@ -244,7 +258,7 @@ def compare(
 
 def _comparison(evidence: pd.DataFrame, run: dict[str, Any], asked: dict[str, Any]) -> Comparison:
     run["settings"].update(asked)
-    return Comparison(comparison_tables(evidence, asked["baseline"], asked["prior_probabilities"]), run)
+    return Comparison.of(evidence, run)
 
 
 def validate(
@@ -310,6 +324,23 @@ def _seconds(time_limit: Any) -> float | None:
 
 def _baseline(baseline: str | None, names: list[str]) -> str:
     return names[0] if baseline is None else as_choice(baseline, "baseline", names)
+
+
+def _families(given: Any, names: list[str]) -> dict[str, list[str]]:
+    if not isinstance(given, Mapping) or not given:
+        raise InputError(
+            f"families must be a dictionary that gives each family its models, of {', '.join(names)}."
+        )
+    families = {}
+    for family, members in given.items():
+        members = list(members) if isinstance(members, Set) else as_list(members)
+        own = {as_choice(str(member), f"A model of the family {family}", names) for member in members}
+        if not own:
+            raise InputError(f"The family {family} is empty. Give it some of {', '.join(names)}.")
+        if len(own) == len(names):
+            raise InputError(f"The family {family} holds every model, so it has no rival. Leave one out.")
+        families[str(family)] = [name for name in names if name in own]
+    return families
 
 
 def _prior_probabilities(given: Any, names: list[str]) -> dict[str, float]:

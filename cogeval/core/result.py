@@ -7,7 +7,7 @@ Subclasses add accessors and no state.
 import json
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar
 
@@ -15,6 +15,12 @@ import pandas as pd
 
 from cogeval.core import display
 from cogeval.core.arguments import as_choice
+
+
+def printed(frame: pd.DataFrame, columns: Sequence[str] = ()) -> str:
+    """Those of the columns, by default of all, that hold anything."""
+    shown = frame[[name for name in columns or frame if name in frame and frame[name].notna().any()]]
+    return shown.where(shown.notna(), math.nan).to_string(index=False, max_rows=24, na_rep="")
 
 
 class Result:
@@ -64,11 +70,13 @@ class Result:
 
     def summary(self) -> str:
         """A few readable lines."""
-        frame, run = self.tidy(), self.run
-        shown = frame[[name for name in self.shown or frame if name in frame and frame[name].notna().any()]]
-        table = shown.where(shown.notna(), math.nan).to_string(index=False, max_rows=24, na_rep="")
+        run = self.run
         notes = [textwrap.fill(note, 110) for note in run.get("notes", ())]
-        return "\n".join([run.get("title", self.title), table, *notes])
+        return "\n".join([run.get("title", self.title), *self._printed(), *notes])
+
+    def _printed(self) -> list[str]:
+        """What stands between the title and the notes."""
+        return [printed(self.tidy(), self.shown)]
 
     def __repr__(self) -> str:
         return self.summary()

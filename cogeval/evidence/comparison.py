@@ -103,8 +103,9 @@ def rivals(evidence: pd.DataFrame) -> Iterator[list[Row]]:
         if absent := set(models) - {row["model"] for row in rows}:
             where = ", ".join(f"{name} {value}" for name, value in labels_of(rows[0]).items())
             raise InputError(f"{min(absent)} has no result for {where}. Rivals must be given the same data.")
-        for k, row in enumerate(rows):
-            for other in rows[:k]:
+        distinct = [alike[0] for alike in grouped(rows, "data_hash", "improper")]
+        for k, row in enumerate(distinct):
+            for other in distinct[:k]:
                 check_comparable(other, row)
         yield rows
 
@@ -151,17 +152,7 @@ def bayes_factor_table(evidence: pd.DataFrame, baseline: str) -> pd.DataFrame:
     return pd.DataFrame(factors)
 
 
-def comparison_tables(
-    evidence: pd.DataFrame, baseline: str, priors: Mapping[str, float]
-) -> dict[str, pd.DataFrame]:
-    return {
-        "comparison": _probability_table(evidence, baseline, priors),
-        "bayes_factors": bayes_factor_table(evidence, baseline),
-        "evidence": evidence,
-    }
-
-
-def _probability_table(evidence: pd.DataFrame, baseline: str, priors: Mapping[str, float]) -> pd.DataFrame:
+def probability_table(evidence: pd.DataFrame, baseline: str, priors: Mapping[str, float]) -> pd.DataFrame:
     table = []
     for rows in rivals(evidence):
         log_odds = np.array([row["log_ml"] + math.log(priors[row["model"]]) for row in rows])
@@ -169,8 +160,9 @@ def _probability_table(evidence: pd.DataFrame, baseline: str, priors: Mapping[st
         shares /= shares.sum()
         slopes = np.diag(shares) - np.outer(shares, shares)
         errors = np.linalg.norm(slopes * [row["error"] for row in rows], axis=1)
+        base, status = _baseline(rows, baseline), joint_status(rows)["status"]
         for row, share, error in zip(rows, shares, errors, strict=True):
-            factor = factor_row(row, _baseline(rows, baseline))
+            factor = factor_row(row, base)
             table.append(
                 {
                     **labels_of(row),
@@ -181,7 +173,7 @@ def _probability_table(evidence: pd.DataFrame, baseline: str, priors: Mapping[st
                     "prior_probability": priors[row["model"]],
                     "probability": share,
                     "probability_error": error,
-                    "probability_status": joint_status(rows)["status"],  # it rests on every model
+                    "probability_status": status,  # it rests on every model
                     **{name: factor[name] for name in ("status", "reason")},
                 }
             )

@@ -1,21 +1,30 @@
 """The results of the evidence functions."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import pandas as pd
 
-from cogeval.core.result import Result
+from cogeval.core.result import Result, printed
 from cogeval.evidence.comparison import (
     TIMED_OUT,
     Row,
     bayes_factor_table,
-    comparison_tables,
+    probability_table,
     summed_over_people,
 )
+from cogeval.evidence.inclusion import inclusion_table
 from cogeval.evidence.problem import Estimate, Normalisation, Problem
 
 DIAGNOSTICS = ("draws", "rhat", "ess", "divergences", "overlap")
 _WHO = ("condition", "participant")
+_OF_GROUPS = {
+    "prevalence": (
+        "Prevalence: each model's share of the population, if people differ in their model",
+        ("model", "estimate", "error", "conf_low", "conf_high", "exceedance", "protected_exceedance"),
+    ),
+    "inclusion": ("Log inclusion Bayes factor, on all people together", ("family", "log_bf", "error")),
+}
 
 
 def estimate_columns(method: str, estimate: Estimate) -> Row:
@@ -119,6 +128,38 @@ class Comparison(_Estimates):
     title = "Model comparison"
     shown = (*_WHO, "model", "log_ml", "error", "log_bf", "log_bf_error", "probability", "status")
 
+    @classmethod
+    def of(cls, evidence: pd.DataFrame, run: Mapping[str, Any]) -> Self:
+        """With the `baseline`, `prior_probabilities` and any `families` of the run's settings."""
+        settings = run["settings"]
+        baseline, priors = settings["baseline"], settings["prior_probabilities"]
+        tables = {
+            "comparison": probability_table(evidence, baseline, priors),
+            "bayes_factors": bayes_factor_table(evidence, baseline),
+            "evidence": evidence,
+        }
+        if _has_several_people(evidence):
+            from cogeval.evidence.prevalence import prevalence_table  # SciPy's optimisers are slow to import
+
+            tables["prevalence"] = prevalence_table(evidence)
+        if "families" in settings:
+            tables["inclusion"] = inclusion_table(evidence, settings["families"], priors)
+        return cls(tables, run)
+
+    def _printed(self) -> list[str]:
+        parts = super()._printed()
+        if _has_several_people(self.tidy("evidence")):
+            together = printed(self.total().tidy(), self.shown)
+            parts += ["", "All people together, if one model holds for them all", together]
+        for name, (title, columns) in _OF_GROUPS.items():
+            if name in self.tables:
+                table = self.tidy(name)
+                parts += ["", title, printed(table.round(6), ("condition", *columns, "status"))]
+                # Any doubt about a single estimate is among the main table's reasons.
+                if self.tidy()["reason"].isna().all():
+                    parts += [f"Unreliable: {reason}" for reason in table["reason"].dropna().unique()[:5]]
+        return parts
+
     def summary(self) -> str:
         table = self.tidy()
         doubted = (table.get("probability_status", table["status"]) != table["status"]).any()
@@ -127,11 +168,15 @@ class Comparison(_Estimates):
 
     def total(self) -> Self:
         """The comparison on all people together, if one model holds for them all."""
-        settings = self.run["settings"]
-        evidence = summed_over_people(self.tidy("evidence"))
-        return type(self)(
-            comparison_tables(evidence, settings["baseline"], settings["prior_probabilities"]), self.run
-        )
+        return self.of(summed_over_people(self.tidy("evidence")), self.run)
+
+
+def _has_several_people(evidence: pd.DataFrame) -> bool:
+    """In any one condition."""
+    if "participant" not in evidence:
+        return False
+    own = evidence[evidence["participant"].notna()]
+    return bool(own.duplicated([name for name in ("condition", "model") if name in own]).any())
 
 
 class Validation(Result):

@@ -65,17 +65,23 @@ bayes_factor <- function(first, second, same_data = FALSE) {
 #' @param prior_probabilities Positive weights, by name or in order. Equal by default.
 #' @param baseline The name of the model in the Bayes factors' denominator; the first by default.
 #' @param same_data Vouches for observations that the programs only code differently.
+#' @param families A named list of the models in each family, such as `list(learns = c("Delta", "Decay"))`,
+#'   for the table `inclusion`.
 #' @inheritParams marginal_likelihood
-#' @return A [result][results] with a row for each model.
+#' @return A [result][results] with a row for each model, and each condition and person. Where people are
+#'   separate, `x$total()` has them together, and `tidy(x, "prevalence")` each model's share of the
+#'   population.
 #' @family evidence
 #' @examples
 #' compare(list(GCM = GCM(), Prototype = GCM(prototype = TRUE)), nosofsky1989("size"), method = "grid")
 #' @export
 compare <- function(models, data = NULL, prior_probabilities = NULL, baseline = NULL, same_data = FALSE,
                     method = NULL, tolerance = 0.01, max_draws = 100000, chains = 4, improper = NULL,
-                    prior_data = NULL, seed = NULL, workers = NULL, executor = NULL, time_limit = NULL) {
+                    prior_data = NULL, seed = NULL, workers = NULL, executor = NULL, time_limit = NULL,
+                    families = NULL) {
   delegate("compare",
-    models = evidence_models(models, data), data = stan_data(data), prior_data = stan_data(prior_data)
+    models = evidence_models(models, data), data = stan_data(data), prior_data = stan_data(prior_data),
+    families = if (length(families)) lapply(families, unname)
   )
 }
 

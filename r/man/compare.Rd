@@ -19,7 +19,8 @@ compare(
   seed = NULL,
   workers = NULL,
   executor = NULL,
-  time_limit = NULL
+  time_limit = NULL,
+  families = NULL
 )
 }
 \arguments{
@@ -57,9 +58,14 @@ workers. By default it is drawn from R's generator, so \code{\link[=set.seed]{se
 \item{time_limit}{Seconds for the whole call, shared between models and people. Each gets its first round
 however long that takes; one that is then stopped early has the error reached so far, and \code{timed_out} in
 its row.}
+
+\item{families}{A named list of the models in each family, such as \code{list(learns = c("Delta", "Decay"))},
+for the table \code{inclusion}.}
 }
 \value{
-A \link[=results]{result} with a row for each model.
+A \link[=results]{result} with a row for each model, and each condition and person. Where people are
+separate, \code{x$total()} has them together, and \code{tidy(x, "prevalence")} each model's share of the
+population.
 }
 \description{
 Bayes factors and posterior probabilities of rival models

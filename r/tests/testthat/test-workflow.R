@@ -102,3 +102,18 @@ test_that("a Model, its fit and simulated trials survive saving", {
   expected <- list(tidy(simulated), marginal_likelihood(model, simulated, seed = 1)$log_ml, fitted$loo())
   expect_identical(again, expected)
 })
+
+test_that("a comparison of people has prevalence and families, also after saving", {
+  truth <- GCM(c = 2, attention = c(0.7, 0.3))
+  people <- simulate(truth, design = nosofsky1989("size"), trials = 5, participants = 2)
+  models <- list(Free = GCM(), Equal = GCM(attention = "equal"))
+  result <- compare(models, people, families = list(free = "Free"), method = "grid", time_limit = 600)
+  saveRDS(result, file <- tempfile())
+  saved <- readRDS(file)
+  expect_equal(sum(tidy(saved, "prevalence")$estimate), 1)
+  expect_equal(tidy(saved$total(), "inclusion")$log_bf, -saved$total()$log_bf[2])
+  expect_output(print(saved), "Prevalence")
+  expect_error(compare(models, people, families = c(free = "Fre")), "must be one of Free, Equal")
+  expect_error(compare(models, people, families = list(free = character())), "is empty")
+  expect_error(compare(models, people, families = "Free"), "a named list")
+})
