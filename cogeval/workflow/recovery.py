@@ -1,17 +1,20 @@
 """What comparisons of models make of data that were simulated from each."""
 
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 from scipy import special
 
+from cogeval.core.errors import InputError
+from cogeval.core.hashing import content_hash
 from cogeval.core.seeds import derive_seed
 from cogeval.evidence.comparison import aligned, summed_over_people
 from cogeval.evidence.problem import Settings
-from cogeval.models.interface import Experiment
+from cogeval.models.interface import Applied, Experiment
 from cogeval.run.pace import mark_cut_short, portion, run_timed, seconds_left
 from cogeval.workflow.evidence import Rivals
 from cogeval.workflow.recovery_result import Recovery
@@ -67,7 +70,7 @@ def _rounds(plans: Plans, count: int, method: str | None, run: Run) -> pd.DataFr
             for i in range(start, min(count, start + step))
             for size, name in cells
         ]
-        found = run.tasks(partial(_in_time, plans, method), tasks, "Simulations")
+        found = run.tasks(partial(_in_time, partial(_once, plans, method, {})), tasks, "Simulations")
         done = next((k - k % len(cells) for k, x in enumerate(found) if x is None), len(tasks))
         frames += found[:done]
         if done < len(tasks):
@@ -75,13 +78,13 @@ def _rounds(plans: Plans, count: int, method: str | None, run: Run) -> pd.DataFr
     return pd.concat(frames, ignore_index=True)
 
 
-def _in_time(plans: Plans, method: str | None, task: Task) -> pd.DataFrame | None:
+def _in_time(once: Callable[[Task], pd.DataFrame], task: Task) -> pd.DataFrame | None:
     """An experiment runs to its end or not at all, as rough marginal likelihoods would distort the power."""
     with portion() as own:  # its parent is the task's share, which is 0 once the whole limit has passed
         if own.parent is not None and own.parent.seconds == 0 and task[2] > 1:
             mark_cut_short()
             return None
-    return run_timed(partial(_once, plans, method), math.inf, task).value
+    return run_timed(once, math.inf, task).value
 
 
 def _record(plans: Plans, seed: int, **settings: Any) -> dict[str, Any]:
@@ -98,17 +101,19 @@ def _record(plans: Plans, seed: int, **settings: Any) -> dict[str, Any]:
     return records[0][first] | {"settings": settings}
 
 
-def _once(plans: Plans, method: str | None, task: Task) -> pd.DataFrame:
+def _once(plans: Plans, method: str | None, known: dict[str, pd.DataFrame], task: Task) -> pd.DataFrame:
     """Every model's marginal likelihood of one simulated experiment, over all its people."""
     size, truth, number, seed = task
     rivals = plans[size]
     responses = rivals[truth].tables(seed)["responses"]
-    data = {name: (rival.model, rival.experiment.data(responses)) for name, rival in rivals.items()}
-    run = Run(seed, 1)
-    everyone = Rivals(run.apply(data, SETTINGS.tolerance), SETTINGS, run)
-    if number == 1:
-        everyone.check()
-    frame = summed_over_people(aligned(everyone.evidence(method)))
+    if method != "grid":
+        frame = _evidence(rivals, responses, method, seed, check=number == 1)
+    else:
+        # Extreme parameters give the same responses again and again, and those are the hardest to integrate.
+        # The seed comes from the responses, so it does not matter which process has met them before.
+        if (key := content_hash(size, responses)) not in known:
+            known[key] = _evidence(rivals, responses, method, derive_seed(0, key), check=number == 1)
+        frame = known[key]
     experiment = next(iter(rivals.values())).experiment
     frame = frame.assign(
         dataset=experiment.name,
@@ -119,6 +124,29 @@ def _once(plans: Plans, method: str | None, task: Task) -> pd.DataFrame:
     keys = [key for key in ("dataset", "condition", "participants") if key in frame]
     frame["probability"] = frame.groupby(keys)["log_ml"].transform(special.softmax)
     return frame[[*keys, *COLUMNS]]
+
+
+def _evidence(
+    rivals: Mapping[str, Simulator], responses: pd.DataFrame, method: str | None, seed: int, *, check: bool
+) -> pd.DataFrame:
+    data = {name: (rival.model, rival.experiment.data(responses)) for name, rival in rivals.items()}
+    run = Run(seed, 1)
+    everyone = Rivals(run.apply(data, SETTINGS.tolerance), SETTINGS, run)
+    if check:
+        _check_designs(rivals, everyone.applied)
+        everyone.check()
+    return summed_over_people(aligned(everyone.evidence(method)))
+
+
+def _check_designs(rivals: Mapping[str, Simulator], applied: Sequence[Applied]) -> None:
+    """Simulated responses may carry the true model's design, which would replace a rival's own unnoticed."""
+    for first, second in itertools.combinations(applied, 2):
+        one, other = (set(rivals[x.name].experiment.inputs.values()) for x in (first, second))
+        if one != other and first.inputs == second.inputs:
+            raise InputError(
+                f"{first.name} and {second.name} have different designs, but both would be evaluated on that"
+                " of the true model. Give all rivals one design."
+            )
 
 
 def _people(experiment: Experiment, condition: str | None) -> int:

@@ -15,6 +15,7 @@ from cogeval.evidence.problem import Settings
 from cogeval.run import job, pace
 from cogeval.workflow import recovery, sensitivity
 from cogeval.workflow.recovery_tables import recovery_tables
+from cogeval.workflow.simulation import Simulator
 from tests.models.learning import PRIORS, bandit, learner
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -146,15 +147,15 @@ def test_faulty_arguments(options, message):
 
 
 def test_a_time_limit_keeps_whole_rounds_and_a_resumed_run_goes_on_from_them(monkeypatch, tmp_path):
-    clock, once = SimpleNamespace(now=0), recovery._once
+    clock, tables = SimpleNamespace(now=0), Simulator.tables
 
     def in_a_second(*arguments):
         clock.now += 1
-        return once(*arguments)
+        return tables(*arguments)
 
     for module in (pace, job):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(recovery, "_once", in_a_second)
+    monkeypatch.setattr(Simulator, "tables", in_a_second)
     options = {"participants": [2, 12], "threshold": 3, "seed": 1}
     with ce.resumable(tmp_path, seed=1):
         found = analysis(simulations=10**6, time_limit=9.5, **options)
@@ -178,3 +179,18 @@ def test_a_sensitivity_says_which_bayes_factors_were_stopped(monkeypatch):
     rows = found.tidy()
     assert rows["timed_out"].tolist() == (rows["value"] != "0.5").tolist()
     assert "time limit" in found.run["notes"][-1]
+
+
+def test_the_grid_integrates_the_same_responses_once(monkeypatch):
+    calls, evidence = [], recovery._evidence
+    monkeypatch.setattr(recovery, "_evidence", lambda *x, **y: calls.append(x) or evidence(*x, **y))
+    runs = analysis(DESIGN.assign(count=1), simulations=6).tidy("simulations")
+    assert len(calls) <= 2 and len(runs) == 24
+    assert runs["log_ml"].to_numpy() == pytest.approx(np.log(0.5))
+
+
+def test_rivals_do_not_silently_lose_their_own_stimuli():
+    design, model = ce.datasets.nosofsky1989("size").tidy(), ce.GCM(attention=[1, 0])
+    rivals = {"one": (model, design), "other": (model, design.assign(dim_1=design["dim_2"]))}
+    with pytest.raises(InputError, match="one and other have different designs"):
+        ce.model_recovery(rivals, None, simulations=1, workers=1)
