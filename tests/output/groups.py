@@ -48,6 +48,7 @@ def comparison(suffix=""):
     shares = [estimate(0.7, 0.08) | {"exceedance": 0.9991, "protected_exceedance": 0.93} | OK]
     shares += [estimate(0.3, 0.08) | {"exceedance": 0.0009, "protected_exceedance": 0.07} | OK]
     prevalence = pd.DataFrame(shares).assign(dataset="study", model=[f"A{suffix}", f"B{suffix}"])
+    prevalence = prevalence.assign(exceedance_error=0.0002, protected_exceedance_error=0.01)
     inclusion = pd.DataFrame({"family": [f"learns{suffix}", "other"], "log_bf": [3.0, -9], "error": 0.02})
     inclusion = inclusion.assign(status=["ok", "unreliable"], reason=[None, "The chains disagree."])
     return Result({"prevalence": prevalence, "inclusion": inclusion}, {})

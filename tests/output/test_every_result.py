@@ -100,7 +100,7 @@ MAKERS = {
     "categories": people,
     "evidence": lambda: evidence(ODD),
     "bayes_factor": lambda: ce.bayes_factor(evidence(ODD), evidence(FORMULA)),
-    "comparison": lambda: ce.compare(rivals(), people(), method="grid", **RUN),
+    "comparison": lambda: ce.compare(rivals(), people(), method="grid", families={ODD: [ODD]}, **RUN),
     "validation": lambda: ce.validate(rivals(), design(), methods=["grid", "importance"], **RUN),
     "fit": lambda: ce.fit(rivals(), people(), draws=100, chains=2, **RUN),
     "mle": lambda: ce.fit(rivals(), design(), method="mle", starts=2, **RUN),
@@ -121,7 +121,6 @@ MAKERS = {
         rivals(), design(), trials=5, participants=[1, 2], parameters={"c": 1}, simulations=1, **RUN
     ),
     "tables:effects": lambda: groups.fit(2, ODD),
-    "tables:prevalence": lambda: groups.comparison(ODD),
     "parameter_recovery": lambda: ce.parameter_recovery(
         {ODD: learner()}, bandit(), participants=4, simulations=1, **RUN
     ),

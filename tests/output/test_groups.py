@@ -19,7 +19,10 @@ def from_the_top(axes):
 
 
 def test_tables_give_each_estimate_with_its_error():
-    assert cells(groups.comparison(), "prevalence") == ["A", ".70", ".08", "[.54, .86]", "> .99", ".93"]
+    assert (
+        " | ".join(cells(groups.comparison(), "prevalence"))
+        == "A | .70 | .08 | [.54, .86] | .999 | < .001 | .93 | .01"
+    )
     assert cells(groups.comparison(), "inclusion") == ["learns", "3.00", "0.02", "20.1"]
     assert " | ".join(cells(groups.fit(), "effects")) == (
         "rate | condition | effect | b - a | logit | 0.9 | 0.1 | [0.7, 1.1]"
